@@ -1,8 +1,10 @@
 """The folder that a training writes: it notes its arguments, so that the same command can go on in it."""
 
 import json
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from taxastream.classify.model import digest
 from taxastream.errors import SettingError
@@ -10,6 +12,8 @@ from taxastream.files import replacing
 
 ARGUMENTS = "training.json"
 CHECKPOINTS = "checkpoints"
+
+log = logging.getLogger("taxastream.training")
 
 
 def claim(out: Path, arguments: Mapping[str, object], inputs: Iterable[Path]) -> Path:
@@ -27,3 +31,11 @@ def claim(out: Path, arguments: Mapping[str, object], inputs: Iterable[Path]) ->
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as file:
         file.write(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def once(path: Path, experiment: Callable[..., Any], *arguments: Any) -> Any:
+    """The experiment's result, from the file if an earlier call got that far."""
+    if not path.exists():
+        log.info("Running %s", path.stem)
+        write_json(path, experiment(*arguments))
+    return json.loads(path.read_text())

@@ -1,30 +1,18 @@
-"""What any study writes: the result of each experiment, and a report of tables and plots."""
+"""What any study writes: a report of tables and plots."""
 
 import csv
-import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
-from taxastream_training.folder import write_json
-
 REPORT = "report.md"
 
 log = logging.getLogger("taxastream.training")
-
-
-def once(path: Path, experiment: Callable[..., Any], *arguments: Any) -> Any:
-    """The experiment's result, from the file if an earlier call got that far."""
-    if not path.exists():
-        log.info("Running %s", path.stem)
-        write_json(path, experiment(*arguments))
-    return json.loads(path.read_text())
 
 
 class Report:

@@ -12,12 +12,11 @@ from taxastream.classify.frame import Profile
 from taxastream.classify.model import PROFILE
 from taxastream.library.formats import read_sintax
 from taxastream_models import CLASSIFIER
-from taxastream_training.folder import claim
+from taxastream_training.folder import claim, once
 from taxastream_training.paper import FIGURE_5, Layers
 from taxastream_training.studies.classifier.experiments import Result, Trial, cells
 from taxastream_training.studies.classifier.report import write_report
 from taxastream_training.studies.classifier.samples import Pool
-from taxastream_training.studies.results import once
 
 STEPS = 70  # about eight passes over the training set
 
