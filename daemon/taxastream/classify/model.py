@@ -40,16 +40,25 @@ class Graph:
         self._session = onnxruntime.InferenceSession(path, options, providers=providers, enable_fallback=False)
         self._session.disable_fallback()
         self.device = "cuda" if PROVIDERS["cuda"] in self._session.get_providers() else "cpu"
-        self._input = self._session.get_inputs()[0].name
+        (self._input,), (self._output,) = self._session.get_inputs(), self._session.get_outputs()
 
     def __call__(self, rows: np.ndarray) -> Floats:
-        (fewest, most), results = ROWS_A_RUN[self.device], []
-        for start in range(0, max(len(rows), 1), most):
-            run = rows[start : start + most]
-            if padding := -len(run) % fewest if len(run) else fewest:
+        """Binding an input copies it to the device, and each run writes straight to its part of the result.
+
+        Each call has its own binding, and a run lets go of the GIL, so other threads prepare their batches meanwhile.
+        """
+        (fewest, most), binding = ROWS_A_RUN[self.device], self._session.io_binding()
+        results = np.empty((len(rows) + -len(rows) % fewest, *self._output.shape[1:]), np.float32)
+        for start in range(0, len(rows), most):
+            run, result = np.ascontiguousarray(rows[start : start + most]), results[start : start + most]
+            if padding := len(result) - len(run):
                 run = np.concatenate([run, np.zeros((padding, rows.shape[1]), rows.dtype)])
-            results.append(self._session.run(None, {self._input: run})[0])
-        return np.concatenate(results)[: len(rows)]
+            binding.bind_cpu_input(self._input.name, run)
+            binding.bind_output(self._output.name, "cpu", 0, np.float32, result.shape, result.ctypes.data)
+            binding.synchronize_inputs()
+            self._session.run_with_iobinding(binding)
+            binding.synchronize_outputs()
+        return results[: len(rows)]
 
 
 class Model:
