@@ -20,7 +20,7 @@ i64: Any = np.int64
 u64: Any = np.uint64
 f32: Any = np.float32
 
-_WITH_KERNELS = (".", "classify", "library", "reads", "survey")
+_USED_BY_KERNELS = ("kernel.py", "classify/*.py", "library/*.py", "reads/text.py", "survey/*.py")
 _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _STEP: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
 
@@ -40,7 +40,7 @@ def _cache_folder(chosen: str) -> str:
     """One for each state of the source. numba looks only at a kernel's own file, so after an update of a checkout
     it would go on with old steps and constants from other files."""
     package = Path(__file__).parent
-    sources = (path.read_bytes() for part in _WITH_KERNELS for path in sorted((package / part).glob("*.py")))
+    sources = (path.read_bytes() for pattern in _USED_BY_KERNELS for path in sorted(package.glob(pattern)))
     return str(Path(chosen or package / "__pycache__", hashlib.sha256(b"".join(sources)).hexdigest()[:12]))
 
 

@@ -72,8 +72,8 @@ def test_a_gzip_file_that_is_cut_short_keeps_its_whole_reads(tmp_path):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (b"@x\nACGT\n+\nII\n" + fastq(READS), "Length of sequence and qualities differ"),
-        (b"x\nACGT\n+\nIIII\n", "Line expected to start with '@'"),
+        (b"@x\nACGT\n+\nII\n" + fastq(READS), "differ in length"),
+        (b"x\nACGT\n+\nIIII\n", "does not start with '@'"),
         (b"@x\nACGT\n", "cut short"),
     ],
 )

@@ -16,7 +16,6 @@ from taxastream.classify.calls import Calls
 from taxastream.errors import InputError
 from taxastream.library.taxonomy import Taxonomy
 from taxastream.reads.batch import ReadBatch
-from taxastream.reads.source import batch_of
 from taxastream.stream import calls_format, reads_format
 from taxastream.stream.ledger import Ledger, Span
 
@@ -86,5 +85,5 @@ def test_the_feeder_s_messages_hold_each_read_once_and_fit_a_default_broker(leng
     for value, reads in reads_format.encode(batch, range(len(batch))):
         assert reads == 1 or len(value) <= reads_format.MESSAGE_BYTES
         message = SimpleNamespace(key=b"pond", value=value, headers=[], partition=0, offset=0)
-        back += unpacked(batch_of(reads_format.decode(message, "id").records, "pond"))
+        back += unpacked(reads_format.decode(message, "id").batch)
     assert back == unpacked(batch)

@@ -5,6 +5,8 @@ is a group of settings, its docstring is its help, and it may return an exit sta
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -63,6 +65,9 @@ def _run(arguments: list[str]) -> int | None:
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     # Once glibc has freed a block this large, it keeps the memory of one batch for the next, and saves its page faults.
     bytes(16 << 20)
+    # Imports make some 100,000 objects that never die. Collecting among them costs 0.1 s now and 0.2 s at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     commands, program = _load(name), f"taxastream {name}"
     helps = {key: (command.__doc__ or "").partition("\n")[0] for key, command in commands.items()}
     key = "" if "" in commands else _choose(program, helps, arguments)

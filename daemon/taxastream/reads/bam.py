@@ -1,20 +1,21 @@
-"""Where the records of an unaligned BAM file end, and the tags that dnaio does not give."""
+"""Unaligned BAM. dnaio reads the records; this finds where they end, and the tags, which it does not give."""
 
 import re
 import struct
 from collections.abc import Iterator
 from io import BytesIO
-
-import dnaio
+from itertools import pairwise
 
 from taxastream.errors import InputError
+from taxastream.reads.batch import NO_SAMPLE, ReadBatch
+from taxastream.reads.text import Records
 
 MAGIC = b"BAM\1"
 END_OF_FILE = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2
 MAX_RECORD = 1 << 28  # bytes
 FIXED = 36  # bytes of a record before its name
 
-_SIZES = struct.Struct("<I8xB3xH2xI")  # of the record, its name, its CIGAR and its sequence
+_SIZES = struct.Struct("<12xB3xH2xI")  # of a record's name, its CIGAR and its sequence
 _NUMBERS = {b"c": "b", b"C": "B", b"s": "h", b"S": "H", b"i": "i", b"I": "I", b"f": "f"}
 _WANTED = b"BC|al|RG|dx"
 _SCALAR = rb"(?:[AcC].|[sS]..|[iIf]....|[ZH][^\0]*\0)"
@@ -33,21 +34,37 @@ def header_length(data: bytearray) -> int | None:
     return length
 
 
-def record_ends(data: bytes | bytearray) -> list[int]:
-    ends, end = [], 0
-    while end + 4 <= len(data) and (end := end + 4 + _size(data, end)) <= len(data):
-        ends.append(end)
-    return ends
+def split(data: bytearray, limit: int) -> Records:
+    """Up to `limit` whole records from the front, with their tags in the header, as Dorado writes them in FASTQ."""
+    import dnaio
 
-
-def records(data: bytes) -> Iterator[dnaio.SequenceRecord]:
-    """With the tags in the name, as Dorado writes them in FASTQ."""
-    start = 0
-    for record in dnaio.BamReader(BytesIO(data), with_header=False):
-        size, name, cigar, bases = _SIZES.unpack_from(data, start)
-        tags, start = start + FIXED + name + 4 * cigar + (bases + 1) // 2 + bases, start + 4 + size
-        record.name = "\t".join([record.id, *_tags(data, tags, start)])
-        yield record
+    starts, problem = [0], None
+    try:
+        while len(starts) <= limit and (end := starts[-1] + 4 + _size(data, starts[-1])) <= len(data):
+            starts.append(end)
+    except InputError as error:
+        problem = str(error)
+    text, headers = bytes(memoryview(data)[: starts[-1]]), []
+    records: list[dnaio.SequenceRecord] = []
+    try:
+        for start, end in pairwise(starts):  # dnaio trusts these sizes
+            name, cigar, bases = _SIZES.unpack_from(text, start)
+            if not name or (tags := start + FIXED + name + 4 * cigar + (bases + 1) // 2 + bases) > end:
+                raise ValueError("its fields are longer than it is")
+            headers.append("".join(_tags(text, tags, end)))
+    except (ValueError, KeyError, struct.error) as error:
+        problem = f"the record is malformed ({error})"
+    try:
+        records.extend(dnaio.BamReader(BytesIO(text[: starts[len(headers)]]), with_header=False))
+    except NotImplementedError:
+        problem = "this BAM record is aligned or paired; turn the file into reads with `samtools fastq`"
+    except ValueError as error:
+        problem = f"the record is malformed ({error})"
+    ids, qualities = [record.id for record in records], [record.qualities for record in records]
+    sequences = [record.sequence for record in records]
+    batch = ReadBatch.of(NO_SAMPLE, ids, sequences, () if None in qualities else qualities)
+    lines = "".join([(name + tags).replace("\n", " ") + "\n" for name, tags in zip(ids, headers, strict=False)])
+    return Records(batch, lines, starts[len(records)], problem)
 
 
 def _tags(data: bytes, start: int, end: int) -> Iterator[str]:
@@ -56,9 +73,9 @@ def _tags(data: bytes, start: int, end: int) -> Iterator[str]:
         if kind == b"B":
             start += struct.calcsize(_NUMBERS[value[:1]]) * int.from_bytes(value[1:], "little")
         elif kind == b"Z":
-            yield f"{name}:Z:{value[:-1].decode(errors='replace').encode('ascii', 'xmlcharrefreplace').decode()}"
+            yield f"\t{name}:Z:{value[:-1].decode(errors='replace')}"
         elif kind in _NUMBERS:
-            yield f"{name}:i:{struct.unpack('<' + _NUMBERS[kind], value)[0]}"
+            yield f"\t{name}:i:{struct.unpack('<' + _NUMBERS[kind], value)[0]}"
 
 
 def _size(data: bytes | bytearray, at: int) -> int:

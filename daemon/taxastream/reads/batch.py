@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Ints
+from taxastream.arrays import Bools, Bytes, Ints
 
 NO_SAMPLE = ""
 UNCLASSIFIED = "unclassified"  # the sample of reads in which the sequencer found no barcode
@@ -29,6 +30,14 @@ class ReadBatch:
         offsets = np.zeros(len(ids) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, sequences), np.int64, len(ids)), out=offsets[1:])
         return cls(ids, (sample,), np.zeros(len(ids), np.int32), offsets, _ascii(sequences), _ascii(qualities))
+
+    def only(self, kept: Bools) -> Self:
+        lengths = np.diff(self.offsets)
+        cells = np.repeat(kept, lengths)
+        bases, qualities = self.bases[cells], self.qualities[cells[: len(self.qualities)]]
+        bases.flags.writeable = qualities.flags.writeable = False
+        ids, offsets = list(compress(self.ids, kept.tolist())), np.append(0, lengths[kept].cumsum())
+        return type(self)(ids, self.samples, self.sample_of[kept], offsets, bases, qualities)
 
 
 def _ascii(texts: Sequence[str]) -> Bytes:

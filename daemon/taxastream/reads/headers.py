@@ -1,16 +1,16 @@
 """What the headers of reads say: the sample, and whether a read is only a part of a duplex read."""
 
-import html
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from taxastream.arrays import Ints
-from taxastream.reads.batch import UNCLASSIFIED
+from taxastream.reads.batch import UNCLASSIFIED, ReadBatch
 from taxastream.reads.layout import Origin
-from taxastream.reads.records import Record
 from taxastream.reads.samples import SampleSheet, label
+from taxastream.reads.text import Records
 
 DUPLEX_PARENT = "\tdx:i:-1"
 
@@ -29,8 +29,11 @@ class Sampler:
         self._plain: str | None = None  # the sample of reads whose header names none
         self._renamed: str | None = None  # a barcode whose reads go by the name that the user gave the file
 
-    def __call__(self, headers: Sequence[str], text: str) -> tuple[list[str], Ints]:
-        """`text` is the headers, each with a newline after it."""
+    def __call__(self, records: Records) -> ReadBatch:
+        samples, sample_of = self._samples(records.headers.split("\n")[:-1], records.headers)
+        return replace(records.batch, samples=samples, sample_of=sample_of)
+
+    def _samples(self, headers: Sequence[str], text: str) -> tuple[list[str], Ints]:
         known = label(self._origin.sample) in self._sheet.names
         if self._origin.certain or (known and not self._origin.piece):
             barcode = [] if known else _field(_BARCODE, headers[:1], headers[0])[:1]
@@ -64,10 +67,14 @@ class Sampler:
         return next((self._sheet.names[key] for key in map(label, (name, *others)) if key in self._sheet.names), name)
 
 
-def without_duplex_parents(records: list[Record]) -> list[int]:
-    """Which to keep. Dorado tags the parents; where the tags are lost, the id of a duplex read nearby names them."""
-    parents = {parent for record in records if ";" in record.id for parent in _parents(record.id)}
-    return [at for at, record in enumerate(records) if DUPLEX_PARENT not in record.name and record.id not in parents]
+def without_duplex_parents(batch: ReadBatch, headers: str) -> ReadBatch:
+    """Dorado tags the parents; where the tags are lost, the id of a duplex read nearby names them."""
+    if ";" not in headers and not ("\t" in headers and DUPLEX_PARENT in headers):
+        return batch
+    parents = {parent for name in batch.ids if ";" in name for parent in _parents(name)}
+    reads = zip(batch.ids, headers.split("\n"), strict=False)
+    kept = [DUPLEX_PARENT not in header and name not in parents for name, header in reads]
+    return batch if all(kept) else batch.only(np.array(kept))
 
 
 def _parents(read_id: str) -> list[str]:
@@ -92,4 +99,4 @@ def _field(forms: dict[str, str], headers: Sequence[str], text: str) -> list[str
 
 def _value(field: str, value: str) -> str:
     barcode = _KIT_BARCODE.fullmatch(field.strip()) if "alias" not in field and "al:Z" not in field else None
-    return barcode[1] if barcode else re.sub(r"&#\d+;", lambda escape: html.unescape(escape[0]), value.strip())
+    return barcode[1] if barcode else value.strip()

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taxastream.errors import SettingError
 from taxastream.reads import layout
@@ -13,13 +13,12 @@ from taxastream.reads.batch import ReadBatch
 from taxastream.reads.chunk import Chunk
 from taxastream.reads.folder import Folder, stamp
 from taxastream.reads.headers import Sampler
-from taxastream.reads.records import Record, RecordFile
+from taxastream.reads.records import RecordFile
 from taxastream.reads.samples import SampleSheet, label
-from taxastream.reads.source import Source
+from taxastream.reads.source import Source, matching_mates
+from taxastream.reads.tags import Demultiplexer
 from taxastream.reads.tail import STDIN
-
-if TYPE_CHECKING:
-    from taxastream.reads.tags import Demultiplexer
+from taxastream.reads.text import Records
 
 _MATE_COMMENT = re.compile(r"\S+\s+[12]:[YN]:")
 
@@ -141,7 +140,7 @@ class Inputs:
         twin = path.with_suffix("") if path.suffix == ".gz" else path.with_name(f"{path.name}.gz")
         if self._below[path] and self._is_begun(twin) and not self._is_begun(path):
             firsts = [_first(each, final=False) for each in (path, twin)]
-            if firsts[0] is None or firsts[1] is None or firsts[0] == firsts[1]:
+            if firsts[0] is None or firsts[1] is None or firsts[0].headers == firsts[1].headers:
                 self._left_out[str(path)] = f"left out, since {twin.name} has the same reads"
                 return True
         passed = next((folder for folder in path.parents[:3] if layout.PASSED.fullmatch(folder.name)), None)
@@ -196,23 +195,20 @@ class Inputs:
         return self._demultiplexer(batch, self._pools) if self.sheet.tags else batch
 
     @cached_property
-    def _demultiplexer(self) -> "Demultiplexer":
-        from taxastream.reads.tags import Demultiplexer
-
+    def _demultiplexer(self) -> Demultiplexer:
         return Demultiplexer(self.sheet)
 
 
-def _first(path: Path, final: bool) -> Record | None:
-    file = RecordFile(path)
-    return next(iter(file.peek(1)), None) if path.is_file() and file.ready(final) else None
+def _first(path: Path, final: bool) -> Records | None:
+    records = RecordFile(path).peek(1, final) if path.is_file() else None
+    return records if records and records.batch else None
 
 
-def _are_mates(one: Record | None, other: Record | None, certain: bool) -> bool:
+def _are_mates(one: Records | None, other: Records | None, certain: bool) -> bool:
     """Replicates are also named R1 and R2, and pieces of a run _1 and _2, so the reads decide."""
-    if one is None or other is None:
-        present = one or other
-        return certain and present is not None and bool(_MATE_COMMENT.match(present.name))
-    return one.is_mate(other) or (certain and all(_MATE_COMMENT.match(each.name) for each in (one, other)))
+    present = [records for records in (one, other) if records]
+    said = certain and bool(present) and all(_MATE_COMMENT.match(records.headers) for records in present)
+    return said or (len(present) == 2 and bool(matching_mates(present[0].batch, present[1].batch)))
 
 
 def _natural(path: str) -> list[Any]:

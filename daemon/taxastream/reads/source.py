@@ -1,29 +1,28 @@
 """One file, or one pair of files, read from where it was left."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from taxastream.arrays import Ints
 from taxastream.reads.batch import ReadBatch
 from taxastream.reads.chunk import Chunk
-from taxastream.reads.headers import DUPLEX_PARENT, Sampler, without_duplex_parents
-from taxastream.reads.records import Record, RecordFile
+from taxastream.reads.headers import Sampler, without_duplex_parents
+from taxastream.reads.pairs import merge
+from taxastream.reads.records import RecordFile
+from taxastream.reads.text import Records
 
 BATCH = 512  # records
 DUPLEX_NOTE = "the simplex parents of duplex reads are left out, so that each molecule counts once"
 
-_ID, _NAME, _SEQUENCE, _QUALITIES = map(attrgetter, ("id", "name", "sequence", "qualities"))
 
-
-def batch_of(records: Sequence[Record], sample: str = "") -> ReadBatch:
-    qualities = list(map(_QUALITIES, records))
-    return ReadBatch.of(
-        sample, list(map(_ID, records)), list(map(_SEQUENCE, records)), () if None in qualities else qualities
-    )
+def matching_mates(first: ReadBatch, second: ReadBatch) -> int:
+    """How many reads at the front have their mate's id, but for a last 1, 2 or 3 as in `/1` and `/2`."""
+    if first.ids != second.ids:
+        for at, (one, other) in enumerate(zip(first.ids, second.ids, strict=True)):
+            if one != other and not (one[:-1] == other[:-1] and one[-1:] in "123" and other[-1:] in "123"):
+                return at
+    return len(first)
 
 
 class Source:
@@ -33,7 +32,7 @@ class Source:
         self, name: str, paths: Sequence[Path], sampler: Sampler, finish: Callable[[ReadBatch], ReadBatch]
     ) -> None:
         self.name, self.paths = name, paths
-        self.position: dict[str, Any] = {"records": 0, "digests": [0] * len(paths), "stamps": None}
+        self.position: dict[str, Any] = {"records": 0, "digests": [[0, 0, 0]] * len(paths), "stamps": None}
         self._sampler, self._finish = sampler, finish
         self._files: list[RecordFile] = []
         self._problem: str | None = None
@@ -49,7 +48,7 @@ class Source:
             return None
         self._files, records = [RecordFile(path) for path in self.paths], self.position["records"]
         while (left := records - self._files[0].count) and (mates := self._take(min(left, BATCH), True, False)):
-            self._samples(mates[0])
+            self._sampler(mates[0])
         if [file.digest for file in self._files] != self.position["digests"]:
             self._problem = f"it no longer starts with the {records:,} records that were read from it"
             return self._problem
@@ -74,14 +73,14 @@ class Source:
         yield self._chunk(problem=self._problem)
 
     def _next(self, final: bool) -> Chunk | None:
-        """The records become arrays here, and are freed while the processor still has them in its cache."""
         if not (mates := self._take(BATCH, final, final)):
             return None
-        self._advance(self.position["records"] + len(mates[0]), None)
-        kept, samples, sample_of = self._samples(mates[0])
-        batches = [replace(batch_of(kept), samples=samples, sample_of=sample_of), *map(batch_of, mates[1:])]
-        note = DUPLEX_NOTE if len(kept) < len(mates[0]) else None
-        return self._chunk(records=len(kept), batch=partial(self._prepare, *batches), note=note)
+        self._advance(self._files[0].count, None)
+        batch = self._sampler(mates[0])
+        kept = without_duplex_parents(batch, mates[0].headers) if len(mates) == 1 else batch
+        note = DUPLEX_NOTE if len(kept) < len(batch) else None
+        prepare = partial(self._prepare, kept, *(each.batch for each in mates[1:]))
+        return self._chunk(records=len(kept), batch=prepare, note=note)
 
     def _advance(self, records: int, stamps: list[Any] | None) -> None:
         self.position = self.position | {
@@ -94,44 +93,31 @@ class Source:
         before, self._bytes = self._bytes, sum(file.bytes_read for file in self._files)
         return Chunk(self.name, self.position, size=self._bytes - before, **content)
 
-    def _take(self, limit: int, final: bool, ending: bool) -> list[list[Record]]:
+    def _take(self, limit: int, final: bool, ending: bool) -> list[Records]:
         """As many records from each file, or nothing. With `ending`, a mate that has no more is a problem."""
         if self._problem:
             return []
-        ready = [file.ready(final) for file in self._files]
-        count = min(limit, *ready)
-        mates = [file.peek(count) if count else [] for file in self._files]
-        count = min(map(len, mates))
+        mates = [file.peek(limit, final) for file in self._files]
+        counts = [len(records.batch) for records in mates]
+        count, taken = min(counts), self._files[0].count
         for file, records in zip(self._files, mates, strict=True):
-            if file.problem and len(records) == count:
+            if records.problem and len(records.batch) == count:
                 where = f"{file.path.name}, record" if len(mates) > 1 else "record"
-                self._problem = f"{where} {file.count + count + 1:,}: {file.problem}"
-        if len(mates) > 1:
-            matched = list(map(Record.is_mate, *mates))
-            if not all(matched):
-                count = matched.index(False)
-                self._problem = (
-                    f"record {self._files[0].count + count + 1:,}: its mate in {self.paths[1].name} has another id"
-                )
-            elif ending and any(ready) and not count and not self._problem:
-                short = self._files[ready.index(0)]
-                self._problem = f"{short.path.name} ends after {short.count:,} records, before its mate does"
-        for file in self._files:
-            file.consume(count)
-        return [records[:count] for records in mates] if count else []
-
-    def _samples(self, records: list[Record]) -> tuple[list[Record], list[str], Ints]:
-        headers = list(map(_NAME, records))
-        text = "\n".join([*headers, ""])
-        samples, sample_of = self._sampler(headers, text)
-        if len(self.paths) == 1 and (";" in text or ("\t" in text and DUPLEX_PARENT in text)):
-            kept = without_duplex_parents(records)
-            return [records[index] for index in kept], samples, sample_of[kept]
-        return records, samples, sample_of
+                self._problem = f"{where} {taken + count + 1:,}: {records.problem}"
+        if ending and any(counts) and not count and not self._problem:
+            self._problem = f"{self.paths[counts.index(0)].name} ends after {taken:,} records, before its mate does"
+        if 0 < count < max(counts):
+            mates = [file.peek(count, final) for file in self._files]
+        if count and len(mates) > 1 and (matched := matching_mates(mates[0].batch, mates[1].batch)) < count:
+            self._problem = f"record {taken + matched + 1:,}: its mate in {self.paths[1].name} has another id"
+            count, mates = matched, [file.peek(matched, final) for file in self._files] if matched else []
+        if not count:
+            return []
+        for file, records in zip(self._files, mates, strict=True):
+            file.consume(records)
+        return mates
 
     def _prepare(self, batch: ReadBatch, mates: ReadBatch | None = None) -> ReadBatch:
         if mates is not None:
-            from taxastream.reads.pairs import merge  # numba is slow to import, and `feed` may not need it
-
             batch = merge(batch, mates)
         return self._finish(batch)

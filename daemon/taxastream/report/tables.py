@@ -3,30 +3,27 @@
 import json
 import os
 import re
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from taxastream.arrays import Floats, Ints
+from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify.calls import Calls, Reason, Status
 from taxastream.errors import SettingError
 from taxastream.files import replacing
-from taxastream.library.taxonomy import RANKS, Taxonomy
+from taxastream.kernel import i64, kernel
+from taxastream.library.taxonomy import RANKS, ROOT, Taxonomy
 from taxastream.reads.batch import ReadBatch
-
-Texts = NDArray[np.object_]
+from taxastream.reads.text import copy
 
 READ_COLUMNS = ("read_id", "sample", "status", *RANKS, "similarity", "identity", "nearest", "reason")
 SUMMARY_FORMAT = 1
 
 _FORMULA = ("=", "+", "-", "@")
-_UNSAFE_ID = re.compile(r'\n[-=+@"]')
-_STATUSES = np.array([f"{status.name.lower()}\t" for status in Status], object)
-_REASONS = np.array([f"{reason.name.lower() if reason else ''}\n" for reason in Reason], object)
+_UNSAFE_START = re.compile('\t[-=+@" ]')
+_TAB, _NEWLINE = b"\t\n"
 
 
 def cell(text: str) -> str:
@@ -50,48 +47,61 @@ class ReadRows:
     """Makes the rows of reads.tsv by looking up each cell, so that no Python runs per read. Threads may share one."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        self._taxonomy = taxonomy
-        self._seen = np.zeros(len(taxonomy.paths), bool)
-        self._lineages = np.empty(len(taxonomy.paths), object)
-        self._names = np.empty(len(taxonomy.paths), object)
+        words = [each.name.lower() if each is not Reason.NONE else "" for each in (*Status, *Reason)]
+        numbers = [f"{n / 1000:.3f}" for n in range(-1000, 1001)], [f"{n / 10:.1f}" for n in range(1001)]
+        self._paths = taxonomy.paths
+        self._cells, self._starts = _tabbed([*_safe(taxonomy.names), *words, *numbers[0], *numbers[1]])
+        self._longest = int(np.diff(self._starts).max())
+        self._statuses, self._reasons, self._similarities, self._identities = np.cumsum(
+            [len(taxonomy.names), len(Status), len(Reason), len(numbers[0])]
+        )
 
     def __call__(self, batch: ReadBatch, calls: Calls) -> bytes:
-        self._learn(np.concatenate([calls.taxon, calls.nearest]))
-        unsafe = _UNSAFE_ID.search("\n" + "\n".join(batch.ids))
-        cells = np.empty((len(batch), 8), object)
-        cells[:, 0] = list(map(cell, batch.ids)) if unsafe else batch.ids
-        cells[:, 1] = np.array([f"\t{cell(sample)}\t" for sample in batch.samples], object)[batch.sample_of]
-        cells[:, 2] = _STATUSES[calls.status]
-        cells[:, 3] = self._lineages[calls.taxon]
-        cells[:, 4] = _numbers(calls.similarity, -1, 1, decimals=3)
-        cells[:, 5] = _numbers(calls.identity, 0, 100, decimals=1)
-        cells[:, 6] = self._names[calls.nearest]
-        cells[:, 7] = _REASONS[calls.reason]
-        return "".join(cells.ravel().tolist()).encode(errors="replace")
-
-    def _learn(self, taxa: Ints) -> None:
-        for taxon in set(taxa[~self._seen[taxa]].tolist()):
-            self._lineages[taxon] = "".join(map(_name, self._taxonomy.lineage(taxon)))
-            self._names[taxon] = _name(self._taxonomy.names[taxon])
-            self._seen[taxon] = True
+        own, starts = _tabbed([*_safe(batch.ids), *_safe(batch.samples)])
+        picks = np.empty((len(batch), len(READ_COLUMNS)), np.int64)
+        picks[:, 0] = np.arange(len(batch))
+        picks[:, 1] = len(batch) + batch.sample_of
+        picks[:, 2] = self._statuses + calls.status
+        picks[:, 3:-4] = self._paths[calls.taxon]
+        picks[:, -4] = _steps(calls.similarity, -1, 1, 1000, self._similarities)
+        picks[:, -3] = _steps(calls.identity, 0, 100, 10, self._identities)
+        picks[:, -2] = calls.nearest
+        picks[:, -1] = self._reasons + calls.reason
+        longest_row = np.diff(starts[len(batch) :]).max(initial=0) + picks.shape[1] * self._longest
+        rows = np.empty(len(own) + len(batch) * longest_row, np.uint8)
+        return rows[: _join(own, starts, self._cells, self._starts, picks, rows)].tobytes()
 
 
-@cache
-def _name(name: str) -> str:
-    return cell(name) + "\t"
+def _safe(texts: Sequence[str]) -> Sequence[str]:
+    """Each as a `cell`. One look at them all shows that most batches need no change."""
+    plain = "".join(texts).isprintable() and not _UNSAFE_START.search("\t".join(["", *texts]))
+    return texts if plain else list(map(cell, texts))
 
 
-def _numbers(values: Floats, low: int, high: int, decimals: int) -> Texts:
-    steps = np.rint((np.clip(values, low, high) - low) * 10**decimals)
-    return _number_cells(low, high, decimals)[np.where(np.isnan(steps), -1, steps).astype(np.intp)]
+def _tabbed(texts: list[str]) -> tuple[Bytes, Ints]:
+    """The texts with a tab after each, and where each starts."""
+    letters = np.frombuffer("\t".join([*texts, ""]).encode(errors="replace"), np.uint8)
+    return letters, np.flatnonzero(np.append(True, letters == _TAB))
 
 
-@cache
-def _number_cells(low: int, high: int, decimals: int) -> Texts:
-    scale = 10**decimals
-    return np.array(
-        [*(f"{step / scale:.{decimals}f}\t" for step in range(low * scale, high * scale + 1)), "\t"], object
-    )
+def _steps(values: Floats, low: int, high: int, scale: int, first: int) -> Floats:
+    """The cell of each number. NaN gets ROOT's name, which is empty."""
+    return np.asarray(np.fmax(np.rint((values.clip(low, high) - low) * scale) + first, ROOT))
+
+
+@kernel
+def _join(own: Bytes, own_starts: Ints, cells: Bytes, starts: Ints, picks: Ints, rows: Bytes) -> int:
+    """A row's first two picks are of the batch's `own` cells. Gives the length of the rows."""
+    size: int = i64(0)
+    for row in range(picks.shape[0]):
+        for column in range(picks.shape[1]):
+            pick = picks[row, column]
+            if column < 2:
+                size = copy(own, own_starts[pick], own_starts[pick + 1] - own_starts[pick], rows, size)
+            else:
+                size = copy(cells, starts[pick], starts[pick + 1] - starts[pick], rows, size)
+        rows[size - 1] = _NEWLINE
+    return size
 
 
 class ReadsFile:

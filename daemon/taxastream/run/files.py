@@ -13,6 +13,7 @@ from taxastream.reads.batch import NO_SAMPLE
 from taxastream.reads.following import follow
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
+from taxastream.reads.tags import Demultiplexer, too_close
 from taxastream.reads.tail import STDIN
 from taxastream.report.metrics import Metrics
 from taxastream.report.terminal import show_summary
@@ -36,8 +37,6 @@ def classify_files(
     """Gives the exit status. `labels` go into summary.json."""
     sheet = read_sheets(sheets.samples)
     if sheet.tags:
-        from taxastream.reads.tags import Demultiplexer, too_close
-
         for warning in too_close(Demultiplexer(sheet).close_tags(1)):
             log.warning("%s", warning)
     inputs = Inputs(paths, sheet, skip=out.out)

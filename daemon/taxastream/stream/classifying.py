@@ -5,16 +5,12 @@ import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
-
 from taxastream.errors import InputError
-from taxastream.reads.batch import ReadBatch
-from taxastream.reads.source import batch_of
+from taxastream.reads.batch import joined
 from taxastream.stream import reads_format
 from taxastream.stream.broker import Broker
 from taxastream.stream.calls_format import Called, encode_problem
@@ -76,12 +72,13 @@ class Classifying:
             except InputError as error:
                 results += self._rejected(message, str(error))
             else:
-                if reads.records:
-                    kinds.setdefault((reads.run, reads.records[0].qualities is None), []).append(reads)
+                if reads.batch:
+                    kinds.setdefault((reads.run, len(reads.batch.qualities) > 0), []).append(reads)
         return [*results, *map(self._call, kinds.values())]
 
     def _call(self, messages: list[Reads]) -> Message:
-        batch, (classifier, encoder), metrics = _batch(messages), self._core.loaded, self._meters.metrics
+        (classifier, encoder), metrics = self._core.loaded, self._meters.metrics
+        batch = joined([reads.batch for reads in messages])
         with metrics.stage("place"):
             placement = classifier.place(batch)
         with metrics.stage("call"):
@@ -124,15 +121,3 @@ def _gathered(messages: Sequence[Any], limit: int) -> Iterator[list[Any]]:
             batch, size = [], message.serialized_value_size
         batch.append(message)
     yield batch
-
-
-def _batch(messages: list[Reads]) -> ReadBatch:
-    samples: dict[str, int] = {}
-    sample_of: list[int] = []
-    for reads in messages:
-        numbers = [samples.setdefault(sample, len(samples)) for sample in reads.samples]
-        sample_of += (
-            numbers * len(reads.records) if reads.sample_of is None else np.take(numbers, reads.sample_of).tolist()
-        )
-    batch = batch_of([record for reads in messages for record in reads.records])
-    return replace(batch, samples=list(samples), sample_of=np.array(sample_of, np.int32))

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from taxastream.arrays import Bools
 from taxastream.classify.calls import Calls
-from taxastream.reads.batch import ReadBatch
 from taxastream.reads.samples import label
 from taxastream.run.run import MAX_SAMPLES, Run
 from taxastream.run.store import Shelf
@@ -102,7 +100,7 @@ class HeldRun:
         if not new.any():
             return None
         if not new.all():
-            batch, calls = _select(batch, new), Calls(*(getattr(calls, each.name)[new] for each in fields(Calls)))
+            batch, calls = batch.only(new), Calls(*(getattr(calls, each.name)[new] for each in fields(Calls)))
         placement = None
         if run.surveying or foreign:
             with run.metrics.stage("place"):
@@ -112,13 +110,3 @@ class HeldRun:
                     calls = classifier.call(batch, placement)
         run.add(batch, placement, calls)
         return run.metrics.count(calls)
-
-
-def _select(batch: ReadBatch, kept: Bools) -> ReadBatch:
-    lengths = np.diff(batch.offsets)
-    cells = np.repeat(kept, lengths)
-    bases, qualities = (
-        np.frombuffer(each[cells[: len(each)]].tobytes(), np.uint8) for each in (batch.bases, batch.qualities)
-    )
-    ids = [batch.ids[row] for row in np.flatnonzero(kept).tolist()]
-    return ReadBatch(ids, batch.samples, batch.sample_of[kept], np.append(0, lengths[kept].cumsum()), bases, qualities)

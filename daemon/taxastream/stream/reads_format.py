@@ -3,18 +3,18 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from crc32c import crc32c
 
-from taxastream.arrays import Ints
 from taxastream.errors import InputError
 from taxastream.reads.batch import ReadBatch
 from taxastream.reads.headers import DUPLEX_PARENT, Sampler, without_duplex_parents
 from taxastream.reads.layout import Origin
-from taxastream.reads.records import Record, parse
 from taxastream.reads.samples import SampleSheet
+from taxastream.reads.text import parse
 from taxastream.stream.ledger import Span
 
 UNNAMED_RUN = "default"
@@ -29,9 +29,7 @@ _NUMBERED = re.compile(rb"taxastream/([0-9a-f]{32})/(\d{1,15})")
 
 class Reads(NamedTuple):
     run: str
-    records: list[Record]
-    samples: list[str]
-    sample_of: Ints | None  # None where there is one sample
+    batch: ReadBatch
     span: Span
 
 
@@ -40,26 +38,26 @@ def decode(message: Any, topic_id: str) -> Reads:
     value, headers = message.value or b"", dict(message.headers)
     if len(value) > MAX_BYTES:
         raise InputError(f"the message is over the limit of {MAX_BYTES >> 20} MB")
-    records, problem = parse(value)
-    if problem or not records:
-        raise InputError(f"record {len(records) + 1:,}: {problem}" if problem else "the message holds no reads")
-    if len(records) > MAX_READS:
+    records = parse(value)
+    batch, problem = records.batch, records.problem
+    if problem or not batch:
+        raise InputError(f"record {len(batch) + 1:,}: {problem}" if problem else "the message holds no reads")
+    if len(batch) > MAX_READS:
         raise InputError(f"the message is over the limit of {MAX_READS:,} reads")
-    if b"\t" in value and DUPLEX_PARENT.encode() in value:
-        records = [records[index] for index in without_duplex_parents(records)]
-
-    samples, sample_of = [_name(message.key or b"", "key")], None
-    if message.key is None and records:
-        names = [record.name for record in records]
-        samples, sample_of = Sampler(Origin(UNNAMED_SAMPLE), SampleSheet())(names, "\n".join([*names, ""]))
+    if message.key is None:
+        batch = Sampler(Origin(UNNAMED_SAMPLE), SampleSheet())(records)
+    else:
+        batch = replace(batch, samples=[_name(message.key, "key")])
+    if DUPLEX_PARENT in records.headers:
+        batch = without_duplex_parents(batch, records.headers)
 
     if not (batch_id := headers.get("batch_id")):
-        span = Span(f"{topic_id}/{message.partition}", message.offset, message.offset + 1, len(records))
+        span = Span(f"{topic_id}/{message.partition}", message.offset, message.offset + 1, len(batch))
     elif numbered := _NUMBERED.fullmatch(batch_id):
-        span = Span(numbered[1].decode(), int(numbered[2]), int(numbered[2]) + len(records), len(records))
+        span = Span(numbered[1].decode(), int(numbered[2]), int(numbered[2]) + len(batch), len(batch))
     else:  # a producer that uses an id again for other reads must not lose them
-        span = Span(digest(batch_id, message.key, len(value), crc32c(value)), 0, 1, len(records))
-    return Reads(run_of(message), records, samples, sample_of, span)
+        span = Span(digest(batch_id, message.key, len(value), crc32c(value)), 0, 1, len(batch))
+    return Reads(run_of(message), batch, span)
 
 
 def run_of(message: Any) -> str:
