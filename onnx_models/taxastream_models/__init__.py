@@ -4,3 +4,4 @@ from pathlib import Path
 
 CLASSIFIER = Path(__file__).parent / "classifier"
 DEFAULT_LIBRARY = CLASSIFIER / "library.npz"
+FORECASTER = Path(__file__).parent / "forecaster"

@@ -11,6 +11,8 @@ from taxastream_training.network import Hybrid
 
 OPSET = 17
 
+FreeAxes = dict[str, dict[int, str]]  # of each input or output, by name
+
 
 class _Trained(nn.Module):
     """The network with its codon table worked out once."""
@@ -30,15 +32,21 @@ def export_network(network: nn.Module, path: Path, result: str = "features") -> 
 
 
 def export(module: nn.Module, example: Tensor, source: str, result: str, path: Path) -> None:
+    export_graph(module, (example,), {source: {0: "read"}}, {result: {0: "read"}}, path)
+
+
+def export_graph(
+    module: nn.Module, examples: tuple[Tensor, ...], inputs: FreeAxes, outputs: FreeAxes, path: Path
+) -> None:
     # The tracing exporter writes the LSTM as one ONNX node with a free batch axis. Its warnings are about its age.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module.eval(),
-            (example,),
+            examples,
             path,
-            input_names=[source],
-            output_names=[result],
-            dynamic_axes={source: {0: "read"}, result: {0: "read"}},
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=inputs | outputs,
             opset_version=OPSET,
             dynamo=False,
         )
