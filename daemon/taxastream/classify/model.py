@@ -25,19 +25,25 @@ ROWS_A_RUN = {"cpu": (8, 128), "cuda": (1024, 1024)}
 log = logging.getLogger(__name__)
 
 
+def session_options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # batches run side by side instead
+    options.log_severity_level = 4  # failures come as exceptions, or show in the providers
+    # The layout optimiser, one level up, has nothing to gain here and crashes onnxruntime 1.32 on these graphs.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    return options
+
+
 class Graph:
     """An ONNX file with one input and one output, each a row per read."""
 
     def __init__(self, path: Path, device: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # batches run side by side instead
-        options.log_severity_level = 4  # failures come as exceptions, or show in the providers
-        # The layout optimiser, one level up, has nothing to gain here and crashes onnxruntime 1.32 on these graphs.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         providers: list[object] = [PROVIDERS["cpu"]]
         if device == "cuda":
             providers.insert(0, (PROVIDERS["cuda"], {"use_tf32": 0}))  # so that calls agree with the CPU's
-        self._session = onnxruntime.InferenceSession(path, options, providers=providers, enable_fallback=False)
+        self._session = onnxruntime.InferenceSession(
+            path, session_options(), providers=providers, enable_fallback=False
+        )
         self._session.disable_fallback()
         self.device = "cuda" if PROVIDERS["cuda"] in self._session.get_providers() else "cpu"
         (self._input,), (self._output,) = self._session.get_inputs(), self._session.get_outputs()

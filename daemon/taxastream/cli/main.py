@@ -27,6 +27,7 @@ COMMANDS = {
     "worker": "classify and survey the reads on Kafka",
     "library": "build, extend or describe a reference library",
     "train": "train a model",
+    "forecast": "forecast along sequences, and find where they surprise",
     "check": "find before a run what would fail in it",
 }
 # The other commands give each thread a batch of its own, so thread pools inside the libraries would only compete.

@@ -1,0 +1,1 @@
+"""The CNN-LSTM forecaster: DNA as time series, and what a trained model expects of them."""

@@ -1,0 +1,52 @@
+"""A forecaster's folder, opened in onnxruntime. It always runs on the CPU: a barcode is too little work for a GPU."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from onnxruntime import InferenceSession
+
+from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.classify.model import session_options
+from taxastream.errors import SettingError
+from taxastream.forecast.series import series_of
+
+FORMAT = 1
+DESCRIPTION, FUSED_GRAPH, CODON_GRAPH = "forecaster.json", "forecaster.onnx", "codons.onnx"
+
+
+class Forecaster:
+    def __init__(self, folder: Path) -> None:
+        if not all((folder / name).is_file() for name in (DESCRIPTION, FUSED_GRAPH, CODON_GRAPH)):
+            raise SettingError(
+                f"{folder} is not a forecaster: that is a folder that `taxastream train forecaster` made"
+            )
+        described = json.loads((folder / DESCRIPTION).read_bytes())
+        if described["format"] != FORMAT:
+            raise SettingError(f"{folder} has format {described['format']}, and this release reads format {FORMAT}")
+        self.folder = folder
+        self.window: int = described["window"]
+        self.horizon: int = described["horizon"]
+        self.barcodes: bool = described["barcodes"]  # it knows the places of the frame
+
+    @cached_property
+    def _fused(self) -> InferenceSession:
+        return _open(self.folder / FUSED_GRAPH)
+
+    @cached_property
+    def _codons(self) -> InferenceSession:
+        return _open(self.folder / CODON_GRAPH)
+
+    def codons(self, bases: Bytes, places: Ints) -> Floats:
+        """[record, step, codon]: the probabilities of each step, from its place and the steps before it."""
+        return np.asarray(self._codons.run(None, {"series": series_of(bases), "places": places})[0])
+
+    def forecasts(self, series: Floats, places: Ints, origins: Ints) -> tuple[Floats, Floats]:
+        """[record, origin, horizon, series], each from the values before its origin; and the same as `codons`."""
+        forecasts, codons = self._fused.run(None, {"series": series, "places": places, "origins": origins})
+        return forecasts, codons
+
+
+def _open(path: Path) -> InferenceSession:
+    return InferenceSession(path, session_options(), providers=["CPUExecutionProvider"])

@@ -1,0 +1,47 @@
+"""Three transforms from DNA to time series. Each is `value = KEEP * the value before + the step of the base`."""
+
+import numpy as np
+
+from taxastream.arrays import Bytes, Floats
+from taxastream.classify.frame import CODE
+from taxastream.kernel import kernel
+
+UNKNOWN = 4  # a base is 0 to 3 for A, G, C, T, or this
+BASE_OF = np.minimum(CODE, UNKNOWN)  # from ASCII
+
+SERIES = ("spectral", "cgr_x", "cgr_y", "z_purine", "z_amino", "z_weak")
+TRANSFORMS = {"spectral": slice(0, 1), "CGR": slice(1, 3), "Z-curve": slice(3, 6)}
+KEEP = np.array([0, 0.5, 0.5, 1, 1, 1], np.float32)
+START = np.array([0, 0.5, 0.5, 0, 0, 0], np.float32)
+CUMULATIVE = KEEP == 1
+STEPS = np.array(
+    [
+        [1, 0.0, 0.0, +1, +1, +1],
+        [2, 0.5, 0.5, +1, -1, -1],
+        [3, 0.0, 0.5, -1, +1, -1],
+        [4, 0.5, 0.0, -1, -1, +1],
+        [2.5, 0.25, 0.25, 0, 0, 0],  # the mean of the four
+    ],
+    np.float32,
+)
+
+
+def encode(sequence: str) -> Bytes:
+    return BASE_OF.take(np.frombuffer(sequence.encode("ascii", "replace"), np.uint8))
+
+
+def series_of(bases: Bytes) -> Floats:
+    """From [record, base] to [record, base, series]."""
+    series = np.empty((*bases.shape, len(SERIES)), np.float32)
+    _walk(np.ascontiguousarray(bases), series)
+    return series
+
+
+@kernel
+def _walk(bases: Bytes, series: Floats) -> None:
+    for record in range(len(bases)):
+        for each in range(len(KEEP)):
+            value = START[each]
+            for at in range(bases.shape[1]):
+                value = KEEP[each] * value + STEPS[bases[record, at], each]
+                series[record, at, each] = value

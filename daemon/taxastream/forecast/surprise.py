@@ -1,0 +1,53 @@
+"""How much a barcode surprises the forecaster, and where.
+
+Most of a real barcode's news is at third positions, where anything goes, and so differs from one lineage to the next.
+The surprise counts only what blind mutation explains better than the forecaster does.
+"""
+
+from functools import cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from taxastream.arrays import Floats
+from taxastream.classify.placement import Placement
+from taxastream.forecast.model import Forecaster
+from taxastream.forecast.reading import CODONS, UNPLACED, Reading, codons_of, placed
+from taxastream.forecast.series import encode
+from taxastream_models import FORECASTER
+
+DECAY = 0.05  # of the bases of the copy that the forecast is compared with
+SPAN = 10  # codons, of the place of the surprise
+
+_BASE_DECAY = np.where(np.eye(4), 1 - DECAY, DECAY / 3)
+_CODON_DECAY = np.vstack([reduce(np.kron, [_BASE_DECAY] * 3), np.ones(CODONS)]).astype(np.float32)
+_ONES = np.ones(SPAN)
+
+
+class Surprise(NamedTuple):
+    bits: float  # log2 of the odds of a decayed copy against a barcode
+    start: int  # the first and last base of the most surprising stretch, from 1
+    end: int
+
+
+def surprise_of(reading: Reading, expected: Floats) -> Surprise | None:
+    """`expected` is [step, codon]. There is none for a sequence that has no whole codon in the frame."""
+    codons = codons_of(reading.bases)
+    if not len(steps := np.flatnonzero((codons < CODONS) & (reading.places != UNPLACED))):
+        return None
+    as_copy = np.einsum("sc,sc->s", expected, _CODON_DECAY.take(codons, axis=0))
+    bits = np.log2(as_copy[steps] / (expected[steps, codons[steps]] + 1e-12))
+    first = int(np.convolve(bits, _ONES[: len(bits)], "valid").argmax())
+    ends = int(reading.source[3 * steps[first]]), int(reading.source[3 * steps[first : first + SPAN][-1] + 2])
+    return Surprise(round(float(bits.sum()), 1), min(ends) + 1, max(ends) + 1)
+
+
+@cache
+def shipped() -> Forecaster:
+    return Forecaster(FORECASTER)
+
+
+def surprise(sequence: str, placement: Placement, row: int = 0) -> Surprise | None:
+    """By the forecaster that ships."""
+    reading = placed(encode(sequence), placement, row)
+    return surprise_of(reading, shipped().codons(reading.bases[None], reading.places[None])[0])
