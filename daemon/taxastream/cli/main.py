@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
     try:
-        return _run(list(sys.argv[1:] if arguments is None else arguments)) or 0
+        return _run(list(sys.argv[1:] if arguments is None else arguments), own_process=arguments is None) or 0
     except TaxastreamError as error:
         log.error("error: %s", error)
         return error.exit_status
@@ -60,15 +60,10 @@ def known_settings() -> set[str]:
     return {each.name for group in groups for each in options.settings_of(group)}
 
 
-def _run(arguments: list[str]) -> int | None:
+def _run(arguments: list[str], own_process: bool) -> int | None:
     name = _choose("taxastream", COMMANDS, arguments)
-    if name not in USES_THREAD_POOLS:
-        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    # Once glibc has freed a block this large, it keeps the memory of one batch for the next, and saves its page faults.
-    bytes(16 << 20)
-    # Imports make some 100,000 objects that never die. Collecting among them costs 0.1 s now and 0.2 s at the exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    if own_process:
+        _tune_process(name)
     commands, program = _load(name), f"taxastream {name}"
     helps = {key: (command.__doc__ or "").partition("\n")[0] for key, command in commands.items()}
     key = "" if "" in commands else _choose(program, helps, arguments)
@@ -80,6 +75,18 @@ def _run(arguments: list[str]) -> int | None:
     path = given["config"] or os.environ.get(options.PREFIX + "CONFIG", "")
     config = options.read_config(Path(path), known_settings()) if path else {}
     return command(**options.make_groups(command, given, config, Path(path)))
+
+
+def _tune_process(command: str) -> None:
+    if command not in USES_THREAD_POOLS:
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    if command != "train":  # numba takes 0.1 s to import SciPy's BLAS if it is installed, and no kernel uses it
+        sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    # Imports make some 100,000 objects that never die. Collecting among them costs 0.1 s now and 0.2 s at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it keeps the memory of one batch for the next, and saves its page faults.
+    bytes(16 << 20)
 
 
 def _load(name: str) -> Mapping[str, Command]:
