@@ -1,1 +1,19 @@
-"""Live classification of COI barcode reads."""
+"""Live classification of COI barcode reads. These names are the Python API, which docs/python.md describes."""
+
+from typing import TYPE_CHECKING
+
+from taxastream.errors import TaxastreamError
+
+__all__ = ["Alert", "Call", "Library", "Read", "Run", "TaxastreamError", "Taxon", "open_library", "read_run"]
+
+if TYPE_CHECKING:
+    from taxastream.api import Alert, Call, Library, Read, Run, Taxon, open_library, read_run
+else:
+
+    def __getattr__(name):
+        """NumPy, numba and onnxruntime are imported at first use, so that `taxastream --help` needn't wait for them."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        import taxastream.api
+
+        return getattr(taxastream.api, name)

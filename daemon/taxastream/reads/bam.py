@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from io import BytesIO
 from itertools import pairwise
 
+import numpy as np
+
 from taxastream.errors import InputError
 from taxastream.reads.batch import NO_SAMPLE, ReadBatch
 from taxastream.reads.text import Records
@@ -60,11 +62,12 @@ def split(data: bytearray, limit: int) -> Records:
         problem = "this BAM record is aligned or paired; turn the file into reads with `samtools fastq`"
     except ValueError as error:
         problem = f"the record is malformed ({error})"
-    ids, qualities = [record.id for record in records], [record.qualities for record in records]
+    ids, qualities = [record.id for record in records], [record.qualities or "" for record in records]
     sequences = [record.sequence for record in records]
-    batch = ReadBatch.of(NO_SAMPLE, ids, sequences, () if None in qualities else qualities)
+    stated = list(map(len, qualities)) == list(map(len, sequences))
+    batch = ReadBatch.of(NO_SAMPLE, ids, sequences, qualities if stated else ())
     lines = "".join([(name + tags).replace("\n", " ") + "\n" for name, tags in zip(ids, headers, strict=False)])
-    return Records(batch, lines, starts[len(records)], problem)
+    return Records(batch, lines, np.array(starts[1 : len(records) + 1], np.int64), problem)
 
 
 def _tags(data: bytes, start: int, end: int) -> Iterator[str]:

@@ -31,15 +31,19 @@ _memchr: Any = types.ExternalFunction("memchr", types.intp(types.uintp, types.in
 class Records(NamedTuple):
     batch: ReadBatch  # of no sample yet
     headers: str = ""  # each with a newline after it
-    size: int = 0  # of their text, in bytes
+    ends: Ints = np.zeros(0, np.int64)  # [record]: where it ends in the text
     problem: str | None = None  # what is wrong with the next record
+
+    @property
+    def size(self) -> int:
+        return int(self.ends[-1]) if len(self.ends) else 0
 
 
 NOTHING = Records(ReadBatch.of(NO_SAMPLE, [], []))
 
 
 def parse(text: bytes) -> Records:
-    """The records of a whole text, up to the first malformed one."""
+    """The records of a whole text, up to the first malformed one. Their `ends` count from the first record."""
     text = text.removeprefix(codecs.BOM_UTF8).lstrip()
     if not text or text[0] not in (FASTQ, FASTA):
         return NOTHING._replace(problem=NOT_READS if text else None)
@@ -50,12 +54,12 @@ def split(text: bytes | bytearray, kind: int, limit: int, final: bool) -> Record
     """Up to `limit` whole records from the front. `final` says that the text ends here."""
     source = np.frombuffer(memoryview(text).toreadonly(), np.uint8)
     ids, headers, bases, qualities = (np.empty(len(text), np.uint8) for _ in range(4))
-    offsets = np.empty(limit + 1, np.int64)
-    count, size, ids_size, headers_size, problem = _split(source, kind, final, ids, headers, bases, qualities, offsets)
+    offsets, ends = np.empty(limit + 1, np.int64), np.empty(limit, np.int64)
+    count, ids_size, headers_size, problem = _split(source, kind, final, ids, headers, bases, qualities, offsets, ends)
     bases, qualities = _ascii(bases[: offsets[count]]), _ascii(qualities[: offsets[count] if kind == FASTQ else 0])
     names = _decoded(ids[:ids_size]).split("\n")[:-1]
     batch = ReadBatch(names, (NO_SAMPLE,), np.zeros(count, np.int32), offsets[: count + 1], bases, qualities)
-    return Records(batch, _decoded(headers[:headers_size]), size, _PROBLEMS[problem])
+    return Records(batch, _decoded(headers[:headers_size]), ends[:count], _PROBLEMS[problem])
 
 
 def _ascii(letters: Bytes) -> Bytes:
@@ -98,11 +102,19 @@ def copy(text: Bytes, start: int, length: int, out: Bytes, to: int) -> int:
 
 @kernel
 def _split(
-    text: Bytes, kind: int, final: bool, ids: Bytes, headers: Bytes, bases: Bytes, qualities: Bytes, offsets: Ints
-) -> tuple[int, int, int, int, int]:
-    """Gives the number of records, the bytes that they take in `text`, `ids` and `headers`, and the next's problem."""
+    text: Bytes,
+    kind: int,
+    final: bool,
+    ids: Bytes,
+    headers: Bytes,
+    bases: Bytes,
+    qualities: Bytes,
+    offsets: Ints,
+    ends: Ints,
+) -> tuple[int, int, int, int]:
+    """Gives the number of records, the bytes that they take in `ids` and `headers`, and the next's problem."""
     count = taken = ids_size = headers_size = offsets[0] = problem = i64(0)
-    for _ in range(len(offsets) - 1):
+    for _ in range(len(ends)):
         start = _past_blanks(text, taken)
         if start == len(text):
             break
@@ -147,6 +159,7 @@ def _split(
         ids_size = copy(text, start, id_length, ids, ids_size) + 1
         headers_size = copy(text, start, header_length, headers, headers_size) + 1
         ids[ids_size - 1] = headers[headers_size - 1] = _NEWLINE
-        count, taken = count + 1, min(at, len(text))
+        ends[count] = taken = min(at, len(text))
+        count += 1
         offsets[count] = to + length
-    return count, taken, ids_size, headers_size, problem
+    return count, ids_size, headers_size, problem

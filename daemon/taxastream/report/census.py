@@ -1,17 +1,16 @@
 """Which taxa are in which samples, read back from OUT. The page, the exports and the terminal all show this."""
 
-import csv
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from taxastream.library.taxonomy import RANKS, Lineage
-from taxastream.report.tables import cell
+from taxastream.report.tables import as_read_back, read_table
 
 ANIMALS = ("known", "ambiguous", "novel")
+COLUMNS = ("reads", "sample", "taxon_id", "status", "animal", "identity", "similarity", "nearest", "flags", *RANKS)
 
 
 class Group(NamedTuple):
@@ -46,21 +45,21 @@ class Census:
     def read(cls, folder: Path, summary: Mapping[str, Any]) -> Self:
         samples = [{"name": name, **facts} for name, facts in summary.get("samples", {}).items()]
         # taxa.tsv is replaced before summary.json, so for a moment it may have a sample more.
-        numbers = {_text(cell(sample["name"]), quoted=True): number for number, sample in enumerate(samples)}
+        numbers = {as_read_back(sample["name"]): number for number, sample in enumerate(samples)}
         groups: dict[tuple[str, ...], int] = {}
         taxa: list[Group] = []
         rows = []
         for reads, sample, taxon_id, status, animal, identity, similarity, nearest, flags, *names in sorted(
-            _table(folder / "taxa.tsv"), key=lambda row: -int(row[0])
+            read_table(folder / "taxa.tsv", COLUMNS), key=lambda row: -int(row[0])
         ):
-            if (number := numbers.get(_text(sample))) is None:
+            if (number := numbers.get(sample)) is None:
                 continue
             group = groups.setdefault((status, "" if status == "known" else animal, *names), len(taxa))
             if group == len(taxa):
-                lineage = tuple(map(_text, names))
+                lineage = tuple(names)
                 taxa.append(Group(taxon_id, _name(lineage, status, animal), status, lineage))
             figures = float(identity) if identity else None, float(similarity) if similarity else None
-            rows.append(Row(number, group, taxon_id, int(reads), *figures, _text(nearest), flags))
+            rows.append(Row(number, group, taxon_id, int(reads), *figures, nearest, flags))
         return cls(samples, taxa, rows)
 
     def animals(self) -> list[Row]:
@@ -75,23 +74,6 @@ class Census:
                 counts[row.taxon] = Counter()
             counts[row.taxon][row.sample] += row.reads
         return dict(sorted(counts.items(), key=lambda each: -each[1].total()))
-
-
-def _table(path: Path) -> Iterator[tuple[str, ...]]:
-    if not path.exists():
-        return
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = csv.reader(file, delimiter="\t")
-        wanted = ("reads", "sample", "taxon_id", "status", "animal", "identity", "similarity", "nearest", "flags")
-        yield from map(itemgetter(*map(next(rows).index, (*wanted, *RANKS))), rows)
-
-
-def _text(value: str, quoted: bool = False) -> str:
-    """Undo `cell`. A CSV reader has taken the quotes off already."""
-    if quoted:
-        value = value.encode(errors="replace").decode()
-        value = value[1:-1].replace('""', '"') if value.startswith('"') else value
-    return value[1:] if value.startswith("'") and cell(value[1:]) == value else value
 
 
 def _name(lineage: Lineage, status: str, animal: str) -> str:

@@ -79,15 +79,18 @@ class Results:
             "revisions": revisions,
         }
 
-    def alerts(self, after: int = 0) -> Json:
-        """In brief and ranked: those that have had an event since number `after`."""
+    def events(self, after: int = 0) -> list[Json]:
+        """Ranked: the last event of each alert that has had one since number `after`."""
         self._catch_up()
         with self._lock:
-            events, changed = self._events, [alert for number, alert in self._alerts.values() if number > after]
-        changed.sort(key=lambda alert: (-alert["priority"], -alert["reads"], alert["id"]))
+            changed = [alert for number, alert in self._alerts.values() if number > after]
+        return sorted(changed, key=lambda alert: (-alert["priority"], -alert["reads"], alert["id"]))
+
+    def alerts(self, after: int = 0) -> Json:
+        """`events` in brief. The count is taken first, so a client that asks again from it misses nothing."""
         return {
-            "events": events,
-            "alerts": [{field: alert[field] for field in BRIEF} for alert in changed],
+            "events": self._catch_up(),
+            "alerts": [{field: alert[field] for field in BRIEF} for alert in self.events(after)],
             "marks": self._marks.get(),
         }
 

@@ -1,9 +1,11 @@
-"""reads.tsv and summary.json, and how any file of OUT is written."""
+"""reads.tsv and summary.json, and how any file of OUT is written and read back."""
 
+import csv
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify.calls import Calls, Reason, Status
-from taxastream.errors import SettingError
+from taxastream.errors import InputError, SettingError
 from taxastream.files import replacing
 from taxastream.kernel import i64, kernel
 from taxastream.library.taxonomy import RANKS, ROOT, Taxonomy
@@ -32,6 +34,29 @@ def cell(text: str) -> str:
     if text.lstrip().startswith(_FORMULA):
         return "'" + text
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
+
+
+def as_read_back(text: str) -> str:
+    """What `read_table` gives for a cell of this text."""
+    return _text(next(csv.reader([cell(text).encode(errors="replace").decode() + "\t"], delimiter="\t"))[0])
+
+
+def read_table(path: Path, columns: Sequence[str]) -> Iterator[list[str]]:
+    """These columns of each row, with `cell` undone. A file that is not there has no rows."""
+    if not path.exists():
+        return
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.reader(file, delimiter="\t")
+        try:
+            pick = itemgetter(*map(next(rows, []).index, columns))
+            for cells in map(pick, rows):
+                yield list(map(_text, cells) if "'" in "".join(cells) else cells)
+        except (ValueError, IndexError, csv.Error) as error:
+            raise InputError(f"{path}, line {rows.line_num}: this is not as taxastream wrote it ({error})") from error
+
+
+def _text(value: str) -> str:
+    return value[1:] if value.startswith("'") and cell(value[1:]) == value else value
 
 
 def replace_file(path: Path, text: str) -> None:

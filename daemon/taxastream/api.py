@@ -1,0 +1,165 @@
+"""The Python API: open a library, classify sequences, read a finished run. Import these names from `taxastream`."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any, Literal
+
+from taxastream.classify.calls import Reason, Status
+from taxastream.classify.classifier import Classifier
+from taxastream.errors import InputError, SettingError
+from taxastream.library.taxonomy import RANKS
+from taxastream.reads.batch import ReadBatch
+from taxastream.reads.source import BATCH
+from taxastream.report.results import Results
+from taxastream.report.tables import SUMMARY_FORMAT, read_table
+from taxastream.survey.alerts import Alert
+
+__all__ = ["Alert", "Call", "Library", "Read", "Run", "Taxon", "open_library", "read_run"]
+
+AnyPath = str | os.PathLike[str]
+_Fields = tuple[str, dict[str, str], str, float | None, float | None]  # of _Named
+
+
+@dataclass(frozen=True, slots=True)
+class _Named:
+    status: str  # known, ambiguous, novel, off_target or unusable; for a taxon also artefact
+    lineage: dict[str, str]  # by rank, from phylum to species; empty where no name is safe
+    nearest: str  # the name of the nearest reference
+    similarity: float | None  # the cosine to the mean features of `nearest`
+    identity: float | None  # percent; None also where the library holds no sequences
+
+    @property
+    def name(self) -> str:
+        """The deepest name in the lineage."""
+        return next(filter(None, reversed(self.lineage.values())), "")
+
+
+@dataclass(frozen=True, slots=True)
+class Call(_Named):
+    """What a library says of one sequence."""
+
+    reason: str  # why it is off target or unusable
+    confidence: float | None  # the probability that `name` is right
+    novelty: float | None  # the probability that the library has nothing within 3% of it
+
+
+@dataclass(frozen=True, slots=True)
+class Read(_Named):
+    """A row of reads.tsv."""
+
+    id: str
+    sample: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Taxon(_Named):
+    """A row of taxa.tsv, with its barcode."""
+
+    id: str
+    sample: str
+    reads: int
+    flags: tuple[str, ...]
+    consensus: str
+
+
+class Library:
+    """A library with its model, from `open_library`. Threads may share one."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self.version: str = classifier.versions["library"]  # as in summary.json
+
+    def __contains__(self, name: str) -> bool:
+        """Whether it has a taxon of this name, in any letter case."""
+        return bool(self._classifier.taxonomy.find(name))
+
+    def classify(self, sequences: Iterable[str], qualities: Iterable[str] | None = None) -> list[Call]:
+        """A call for each sequence, as `taxastream classify` gives it. Qualities are text, as in FASTQ."""
+        if isinstance(sequences, str) or isinstance(qualities, str):
+            raise TypeError("give a list of sequences, even for one")
+        reads = zip(sequences, repeat("") if qualities is None else qualities, strict=qualities is not None)
+        calls: list[Call] = []
+        while some := list(islice(reads, BATCH)):
+            bases, phreds = (["".join(text.split()) for text in texts] for texts in zip(*some, strict=True))
+            if qualities is not None and list(map(len, bases)) != list(map(len, phreds)):
+                at = next(at for at, read in enumerate(bases) if len(read) != len(phreds[at]))
+                raise ValueError(f"the sequence at index {len(calls) + at} and its qualities differ in length")
+            calls += self._calls(ReadBatch.of("sequences", [""] * len(some), bases, phreds))
+        return calls
+
+    def _calls(self, batch: ReadBatch) -> Iterator[Call]:
+        calls, taxonomy = self._classifier.call(batch, self._classifier.place(batch)), self._classifier.taxonomy
+        codes = calls.status, calls.reason, calls.taxon, calls.nearest
+        figures = calls.similarity, calls.identity, calls.confidence, calls.novelty
+        for status, reason, taxon, nearest, *numbers in zip(*(each.tolist() for each in codes + figures), strict=True):
+            similarity, identity, confidence, novelty = (None if math.isnan(each) else each for each in numbers)
+            lineage = dict(zip(RANKS, taxonomy.lineage(taxon), strict=True))
+            words = Status(status).name.lower(), Reason(reason).name.lower() if reason else ""
+            yield Call(words[0], lineage, taxonomy.names[nearest], similarity, identity, words[1], confidence, novelty)
+
+
+def open_library(
+    path: AnyPath | None = None, *, model: AnyPath | None = None, device: Literal["auto", "cpu", "cuda"] = "auto"
+) -> Library:
+    """Without a path, the library that ships. `model` and `device` are as on the command line."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise SettingError(f"device must be one of auto, cpu, cuda, not {device!r}")
+    return Library(Classifier.open(_path(path), _path(model), device))
+
+
+class Run:
+    """The results in one OUT, from `read_run`. A run with `--calls-only` has no taxa and no alerts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._results = folder, Results(folder)
+        self.summary: dict[str, Any] = self._results.summary()  # summary.json
+
+    def reads(self) -> Iterator[Read]:
+        """One at a time, in the order of the input."""
+        rows = islice(self._rows("reads.tsv", "read_id", "sample", "reason"), self.summary["reads"])
+        return (Read(*named, name, sample, reason) for named, (name, sample, reason) in rows)
+
+    @cached_property
+    def taxa(self) -> list[Taxon]:
+        rows = list(self._rows("taxa.tsv", "taxon_id", "sample", "reads", "flags"))
+        barcodes = self._results.sequences() if rows else {}
+        return [
+            Taxon(*named, name, sample, int(reads), tuple(filter(None, flags.split(","))), barcodes.get(name, ""))
+            for named, (name, sample, reads, flags) in rows
+        ]
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        """The last event of each alert, the most pressing first. Withdrawn ones come last."""
+        return [Alert(**event) for event in self._results.events()]
+
+    def _rows(self, table: str, *columns: str) -> Iterator[tuple[_Fields, list[str]]]:
+        """The fields of `_Named`, and these columns."""
+        wanted = ("status", "nearest", "similarity", "identity", *RANKS, *columns)
+        for status, nearest, similarity, identity, *cells in read_table(self.folder / table, wanted):
+            lineage = dict(zip(RANKS, cells, strict=False))
+            yield (status, lineage, nearest, _number(similarity), _number(identity)), cells[len(RANKS) :]
+
+
+def read_run(out: AnyPath) -> Run:
+    """The OUT of `classify`, `watch` or `worker`. `summary["finished"]` says whether the run's input has ended."""
+    run = Run(Path(out).expanduser())
+    if not run.summary:
+        raise SettingError(f"{run.folder} holds no summary.json, so it is not the OUT of a run")
+    if (found := run.summary.get("format")) != SUMMARY_FORMAT:
+        raise InputError(f"{run.folder} is in format {found}, and this release knows {SUMMARY_FORMAT}")
+    return run
+
+
+def _number(text: str) -> float | None:
+    return float(text) if text else None
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
