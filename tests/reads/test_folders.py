@@ -207,3 +207,25 @@ def test_real_folders(data):
     assert Counter(read(data / "sequencer_formats/minknow_run").samples) == {"barcode01": 314, "barcode06": 100}
     illumina = read(data / "sequencer_formats/illumina")
     assert Counter(illumina.samples) == {"4774-1-MSITS3": 250, "K739J_Mock1": 50, "unclassified": 50}
+
+
+def test_a_minknow_run_with_duplex_calling(tmp_path):
+    for kind in ("pass_simplex", "pass_duplex", "fail_duplex"):
+        name = f"{kind}/pond/FAX1_{kind}_pond_6181fd27_3e56e59d_0"
+        put(tmp_path / f"fastq_{name}.fastq", fastq([(kind, "ACGT")]))
+        put(tmp_path / f"bam_{name}.bam", bam([(kind, "ACGT", b"")]))
+    assert read(tmp_path).reads == [("pass_duplex", "pond", "ACGT"), ("pass_simplex", "pond", "ACGT")]
+    assert read(put(tmp_path / "x/FAX1_pass_duplex_pond_6181fd27_3e56e59d_0.fastq", ONE)).samples == ["pond"]
+
+
+@pytest.mark.parametrize("header", ["r runid=1 sample_id=pond ch=1", "r\tPU:Z:FAX1\tLB:Z:pond\tch:i:1"])
+def test_a_run_without_barcodes_has_the_name_that_minknow_was_given(tmp_path, header):
+    put(tmp_path / "fastq_pass/a.fastq", fastq([(header, "ACGT")]))
+    assert read(tmp_path).samples == ["pond"]
+
+
+def test_reads_in_a_format_that_is_not_read_are_named(tmp_path):
+    for name in ("a.fastq", "b.fastq.bz2", "c.cram", "notes.txt"):
+        put(tmp_path / name, ONE)
+    assert set(read(tmp_path).notes) == {"b.fastq.bz2", "c.cram"}
+    assert "samtools fastq" in read(put(tmp_path / "d.sam", "@HD\tVN:1.6\n")).problems["d.sam"]

@@ -131,3 +131,11 @@ def test_real_sheets(data, path, samples, tags, controls, names):
     assert (len(found.samples), len(found.tags), len(found.controls)) == (samples, tags, controls)
     assert names.items() <= found.names.items()
     assert not found.warnings + found.unknown_columns
+
+
+def test_the_sheet_that_minknow_writes_after_a_run(tmp_path):
+    rows = ["protocol_run_id,flow_cell_id,sample_id,barcode,alias,type"]
+    rows += [f"x,FAX1,run,barcode0{at},{row}" for at, row in enumerate(["a,na", "NTC,na", "b,positive_control_1"], 1)]
+    found = sheet(tmp_path, "\n".join(rows))
+    assert found.samples == {"a": Sample(), "NTC": Sample(control=True), "b": Sample(positive_control=True)}
+    assert not found.unknown_columns

@@ -80,8 +80,10 @@ def _run(arguments: list[str], own_process: bool) -> int | None:
 def _tune_process(command: str) -> None:
     if command not in USES_THREAD_POOLS:
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    if command != "train":  # numba takes 0.1 s to import SciPy's BLAS if it is installed, and no kernel uses it
-        sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    if command == "train":  # needs SciPy, and torch's extensions complain of what is not collected
+        return
+    # numba takes 0.1 s to import SciPy's BLAS if it is installed, and no kernel uses it.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     # Imports make some 100,000 objects that never die. Collecting among them costs 0.1 s now and 0.2 s at the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -42,7 +42,7 @@ COLUMNS: Mapping[str, list[str]] = {
 }
 NAMES = ("alias", "sample", "sample_id", "sample_name")  # the first that is filled names the sample
 
-_MINKNOW = {"flowcellid", "positionid", "experimentid", "kit", "flowcellproductcode"}
+_MINKNOW = {"protocolrunid", "flowcellid", "positionid", "experimentid", "kit", "flowcellproductcode"}
 # Columns of the known formats that say nothing that a run needs.
 _UNUSED = re.compile(
     "|".join(_MINKNOW) + r"|ref|lane|index2?|i[57]indexid|(sample)?(plate|well|project)|description|comments?|notes?"

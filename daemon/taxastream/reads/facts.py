@@ -10,6 +10,7 @@ from taxastream.reads.columns import Entry
 from taxastream.reads.spreadsheet import key
 
 _NEGATIVE_TYPE = re.compile(r"neg.*|.*(blank|negative|notemplate).*|ntc|nc")
+_POSITIVE_TYPE = re.compile(r"pos|.*positive.*|posc(on)?tro?l.*|mock.*|pc")
 _NEGATIVE_NAME = re.compile(r"(?<![a-z])(neg(ative)?|ntc|blank)(?![a-z])", re.IGNORECASE)
 _YES, _NO = {"yes", "y", "true", "t", "1", "x"}, {"no", "n", "false", "f", "0", ""}
 _DEGREES = re.compile(r"([-+]?)(\d+(?:\.\d+)?)°?(?: ?(\d+(?:\.\d+)?)'(?: ?(\d+(?:\.\d+)?)\")?)? ?([NSEW]?)")
@@ -17,15 +18,19 @@ _SPREADSHEET_EPOCH = datetime.date(1899, 12, 30)
 
 
 def is_control(row: Entry, name: str) -> bool:
-    """The name decides only where the sheet has no column for it."""
+    """The name decides only where the sheet doesn't say. MinKNOW writes the type `na` where none was given."""
     kind, flag = key(row["type"]), key(row["negative"])
     if kind in _YES - {"1"} or kind == "control":
         raise SettingError(f"{row.where}: {row['type']!r} doesn't say which control; write negative or positive")
     if flag not in _YES | _NO and not _NEGATIVE_TYPE.fullmatch(flag):
         raise SettingError(f"{row.where}: whether it is a negative control must be yes or no, not {row['negative']!r}")
-    if "type" in row or "negative" in row:
+    if kind or "negative" in row:
         return flag not in _NO or bool(_NEGATIVE_TYPE.fullmatch(kind))
     return bool(_NEGATIVE_NAME.search(name))
+
+
+def is_positive_control(row: Entry) -> bool:
+    return bool(_POSITIVE_TYPE.fullmatch(key(row["type"])))
 
 
 def read_coordinate(row: Entry, field: str, limit: int, warnings: list[str]) -> float | None:

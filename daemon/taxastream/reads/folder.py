@@ -83,6 +83,8 @@ class Folder:
                 self._enter(path, queue)
             elif layout.FINAL_SUMMARY.fullmatch(name):
                 self.summaries.add(path)
+            elif layout.OTHER_READS.search(name):
+                self.left_out[path] = "left out: only FASTQ, FASTA and BAM are read, plain or gzipped"
             elif not layout.READS.search(name) or (name == "consensus.fasta" and Path(folder, "run.sqlite").exists()):
                 continue
             elif layout.INDEX_READS.fullmatch(layout.stem(name)):

@@ -102,4 +102,4 @@ def _shortfall(folder: Folder, summary: Path) -> Chunk:
         return Chunk(name)
     text = f"{missing:,} of the files that it counts did not come; if they do, the same command reads them"
     # The count includes failed reads, which are often not copied.
-    return Chunk(name, problem=text) if any(summary.parent.glob("*_fail")) else Chunk(name, note=text)
+    return Chunk(name, problem=text) if any(summary.parent.glob("*_fail*")) else Chunk(name, note=text)

@@ -17,7 +17,7 @@ DUPLEX_PARENT = "\tdx:i:-1"
 # Each field as Dorado writes it, and as MinKNOW does.
 _ALIAS = {"\tal:Z:": r"[^\t]+", " barcode_alias=": r"\S+"}
 _BARCODE = {"\tBC:Z:": r"[^\t]+", "\tSM:Z:barcode": r"\d+", " barcode=": r"\S+", "\tRG:Z:": r"\S*_barcode\d+(?!\S)"}
-_RUN_SAMPLE = re.compile(r" sample_id=(\S+)")
+_RUN_SAMPLE = re.compile(r"(?: sample_?id=|\tLB:Z:)(\S+)")
 _KIT_BARCODE = re.compile(r"(?:.*[_:=])?(barcode\d+)")
 
 

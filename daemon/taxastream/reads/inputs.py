@@ -44,7 +44,7 @@ class Inputs:
         self._mates: dict[tuple[Path, str], dict[bool, Path]] = {}
         self._due: dict[Path, None] = {}  # files that may have more to give
         self._unfinished: set[Path] = set()
-        self._formats: dict[Path, str] = {}  # for a run folder, which of fastq_pass and bam_pass is read
+        self._formats: dict[Path, str] = {}  # for each fastq_pass, whether it or its bam_pass is read
         self._left_out: dict[str, str] = {}  # why, by path
         self._said: set[str] = set()
         self._runs: dict[str, str] = {}  # the run in which each barcode was first seen
@@ -146,12 +146,12 @@ class Inputs:
         passed = next((folder for folder in path.parents[:3] if layout.PASSED.fullmatch(folder.name)), None)
         if not passed or not self._below[path]:
             return False
-        if passed.parent not in self._formats:
-            fastq = passed.with_name("fastq_pass")
+        fastq = passed.with_name(f"fastq_{passed.name.partition('_')[2]}")
+        if fastq not in self._formats:
             both = self._name(path) not in self._positions and any(fastq in each.parents for each in self._below)
-            self._formats[passed.parent] = fastq.name if both else passed.name
-        if copy := self._formats[passed.parent] != passed.name:
-            self._left_out[str(passed)] = f"left out, since {self._formats[passed.parent]} has the same reads"
+            self._formats[fastq] = fastq.name if both else passed.name
+        if copy := self._formats[fastq] != passed.name:
+            self._left_out[str(passed)] = f"left out, since {self._formats[fastq]} has the same reads"
         return copy
 
     def _source(self, path: Path, final: bool) -> Source | None:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from taxastream.reads.batch import UNCLASSIFIED
 
 READS = re.compile(r"\.(?:(?:fastq|fq|fasta|fa|fna|fas)(?:\.gz|\.bgz)?|u?bam)\Z", re.IGNORECASE)
-FAILED = re.compile(r"(?:fastq_|bam_)?fail", re.IGNORECASE)
-PASSED = re.compile(r"(?:fastq|bam)_pass", re.IGNORECASE)
+OTHER_READS = re.compile(r"\.(?:(?:fastq|fq|fasta|fa)\.(?:bz2|xz|zst|zip)|sam|cram)\Z", re.IGNORECASE)
+_PLEX = "(?:_simplex|_duplex)?"  # MinKNOW adds these when it calls duplex reads
+FAILED = re.compile(rf"(?:fastq_|bam_)?fail{_PLEX}", re.IGNORECASE)
+PASSED = re.compile(rf"(?:fastq|bam)_pass{_PLEX}", re.IGNORECASE)
 BARCODE = re.compile(r"barcode\d+|unclassified", re.IGNORECASE)
 FINAL_SUMMARY = re.compile(r"final_summary.*\.txt")
 TEMPORARY = re.compile(
@@ -18,8 +20,8 @@ NOT_RUN_DATA = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information
 INDEX_READS = re.compile(r".*_I[12]_\d{3}")
 
 # FLOWCELL_pass_[barcode or alias_]RUN[_ACQUISITION]_N
-MINKNOW = re.compile(r"[^_]+_(?:pass|fail)_(?:(.+?)_)??[0-9a-f]{8}(?:_[0-9a-f]{8})?_\d+")
-_RUN = re.compile(r"\d{8}_\d{4}_[^_]+_([^_]+)_[0-9a-f]{8}")  # DATE_TIME_POSITION_FLOWCELL_RUN
+MINKNOW = re.compile(r"[^_]+_(?:pass|fail)" + _PLEX + r"_(?:(.+?)_)??[0-9a-f]{8}(?:_[0-9a-f]{8})?_\d+")
+_RUN = re.compile(r"\d{8}_\d{4}_.+_([^_]+)_[0-9a-f]{8}")  # DATE_TIME_POSITION_FLOWCELL_RUN
 _PIECE = re.compile(r"(?:reads|chunk|batch|part)[_-]?\d+|fastq_runid_.*|calls_.*|.*_pass_.*\d", re.IGNORECASE)
 _NAMELESS = re.compile(r"reads|calls", re.IGNORECASE)
 _MATES = (

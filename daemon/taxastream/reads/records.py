@@ -89,6 +89,8 @@ class RecordFile:
                 self._kind = BAM
         elif not bam.MAGIC.startswith(self._buffer) and not codecs.BOM_UTF8.startswith(self._buffer):
             self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8).lstrip()
+            if self._buffer.startswith(b"@HD\t"):
+                raise InputError("this is SAM; turn it into reads with `samtools fastq -T '*'`")
             if self._buffer[:1] not in b"@>":
                 raise InputError(NOT_READS)
             self._kind = self._buffer[0] if self._buffer else 0

@@ -14,6 +14,7 @@ class Sample:
     latitude: float | None = None
     longitude: float | None = None
     date: str = ""  # ISO 8601, or as typed where it can't be told which day is meant
+    positive_control: bool = False
 
 
 class End(NamedTuple):

@@ -10,7 +10,7 @@ from taxastream.classify.primers import FORWARD, REVERSE
 from taxastream.errors import SettingError
 from taxastream.reads import layout
 from taxastream.reads.columns import NAMES, Entry, entries
-from taxastream.reads.facts import is_control, read_coordinate, read_dates
+from taxastream.reads.facts import is_control, is_positive_control, read_coordinate, read_dates
 from taxastream.reads.samples import End, Sample, SampleSheet, TagPair, label
 from taxastream.reads.spreadsheet import key, read_tables
 
@@ -70,6 +70,7 @@ class _Reader:
             raise SettingError(f"{row.where}: the name is over the limit of {MAX_NAME} characters")
         sample = self._sheet.samples.setdefault(name, Sample())
         sample.control |= is_control(row, name)
+        sample.positive_control |= is_positive_control(row)
         sample.place, sample.date = row["place"] or sample.place, date or sample.date
         for field, limit in (("latitude", 90), ("longitude", 180)):
             if (degrees := read_coordinate(row, field, limit, self._sheet.warnings)) is not None:

@@ -38,7 +38,7 @@ def write_archive(path: Path, census: Census, sequences: Mapping[str, str], summ
     events = {
         number: _event(sample)
         for number, sample in enumerate(census.samples)
-        if sample["name"] != UNCLASSIFIED and not sample.get("control")
+        if sample["name"] != UNCLASSIFIED and not sample.get("control") and not sample.get("positive_control")
     }
     rows = [row for row in census.animals() if row.sample in events and "in_control" not in row.flags]
     rows.sort(key=lambda row: row.sample)
