@@ -9,8 +9,7 @@ from Bio.Seq import reverse_complement
 
 from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify import primers
-from taxastream.classify.align import NO_QUALITY
-from taxastream.classify.frame import CODE, Profile, place
+from taxastream.classify.frame import CODE, NO_QUALITY, Profile, place
 from taxastream.classify.placement import BASES, FIRST_CODON, FRAME_LENGTH, MISSING, Placement
 from taxastream.kernel import kernel
 from taxastream.reads.batch import ReadBatch

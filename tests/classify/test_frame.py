@@ -100,8 +100,8 @@ def test_other_dna_is_not_placed():
 
 
 @numba.njit
-def best_score(rows, lefts, scores, contexts, matrix):
-    return align._fill(rows, lefts, scores, contexts, matrix)[0]
+def best_score(cells, diagonals, scores, starts, matrix):
+    return align._fill(cells, len(cells) - align.LEAD, diagonals, scores, starts, matrix)[0]
 
 
 @given(seed=st.integers(0, 2**32 - 1), start=st.integers(-40, FRAME_LENGTH))
@@ -109,19 +109,22 @@ def test_the_band_scores_as_the_plain_recurrence(fly, seed, start):
     rng, scores = np.random.default_rng(seed), default_classifier().model.profile.scores
     rows = np.delete(np.resize(np.roll(CODE[list(fly.encode())], -start), 64), rng.integers(64, size=3))
     rows[rng.integers(len(rows), size=3)] = rng.choice([0, 1, 2, 3, MISSING], 3)
-    lefts = (start - 16 + np.cumsum(rng.choice([0, 1, 1, 1, 1, 2], len(rows)))).astype(np.int32)
+    moves = rng.choice([-align.MOVE, 0, 0, 0, 0, align.MOVE], len(rows) + 1)
+    diagonals = (start - 16 + np.cumsum(moves)).astype(np.int32)
     costs = {1: 0, 2: align.DELETION, 3: align.DOUBLE_DELETION, 4: align.CODON_DELETION}
     above, context, best = {}, 0, 0
-    for base, left in zip(rows.tolist(), lefts.tolist(), strict=True):
+    for base, left in zip(rows.tolist(), (diagonals[:-1] + np.arange(len(rows))).tolist(), strict=True):
+        above = {position: score for position, score in above.items() if 0 <= position + 1 - left < align.BAND}
+        best = max([best, *above.values()])
         context, here = (context * 4 + base % 4) % align.UNKNOWN_ROW, {}
         for position in range(left, left + align.BAND):
             column = np.clip(position, -1, FRAME_LENGTH) + align.PAD
             match = int(scores[align.UNKNOWN_ROW if base == MISSING else context, column])
             matches = [above.get(position - step, 0) - cost + match for step, cost in costs.items()]
             here[position] = max(0, above.get(position, 0) - align.INSERTION, *matches)
-        above, best = here, max(best, *here.values())
-    room = np.empty(len(rows), np.int32), np.empty((align.MOST_ROWS + 1) * align.BAND, np.int16)
-    assert best_score(rows, lefts, scores, *room) == best
+        above = here
+    room = np.empty(len(rows), np.int32), np.empty((align.MOST_ROWS + 2) * align.BAND, np.int16)
+    assert best_score(np.pad(rows, (align.LEAD, 0)), diagonals, scores.ravel(), *room) == max(best, *above.values())
 
 
 FUZZ = """

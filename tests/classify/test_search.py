@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,13 +6,21 @@ from hypothesis import strategies as st
 
 from support.barcodes import default_classifier
 from taxastream.classify.bits import COVERED, SURE, mismatches, pack
+from taxastream.classify.centres import MOST_CELLS, Centres
+from taxastream.classify.differences import differences
 from taxastream.classify.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD, covered_blocks
 from taxastream.classify.index import NONE, Effort
 from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
+from taxastream.classify.repeats import Repeats
 from taxastream.classify.search import EFFORT
 from taxastream.library.cells import index_of
 
 SEEDS = st.integers(0, 2**32 - 1)
+
+
+@numba.njit
+def counted(packed, plane):
+    return mismatches(packed, 0, packed, 1, plane)
 
 
 @given(seed=SEEDS)
@@ -20,7 +29,7 @@ def test_mismatches_are_counted_where_both_have_a_base(seed):
     for plane, below in ((COVERED, MISSING), (SURE, DOUBT)):
         shared = (frames[0] < below) & (frames[1] < MISSING)
         expected = (shared & (frames[0] % 4 != frames[1] % 4)).sum(), shared.sum()
-        assert mismatches(pack(frames), 0, pack(frames), 1, plane) == expected
+        assert counted(pack(frames), plane) == expected
 
 
 @given(start=st.integers(0, FRAME_LENGTH), end=st.integers(0, FRAME_LENGTH))
@@ -55,3 +64,43 @@ def test_the_whole_library_finds_a_noisy_copy_of_its_own_means(first_block):
     ).astype(np.int8)
     reads[:, : first_block * BLOCK_FEATURES] = 0
     assert (index.nearest(reads, EFFORT).groups == wanted[:, None]).any(axis=1).mean() > 0.96
+
+
+@given(seed=SEEDS)
+def test_differences_are_told_apart_by_kind_and_by_who_shares_them(seed):
+    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(4, FRAME_LENGTH), dtype=np.uint8)
+    (read, own, rival, _), third = frames % 4, np.arange(FRAME_LENGTH) % 3 == 0
+    shared = (frames[0] < DOUBT) & (frames[1] < MISSING)
+    differing, like = shared & (read != own), (frames < MISSING) & (frames % 4 == read)
+    kinds = [differing & (read // 2 ^ own // 2 == kind) & place for place in (third, ~third) for kind in (0, 1)]
+    kinds += [differing & (like[2] | like[3]), differing & like[2]]
+    kinds.append(shared & (read == own) & (frames[2] < MISSING) & (read != rival))
+    hits, packed = np.array([[3, 1, 2, NONE]], np.int32), pack(frames)
+    rates = differences(packed[:1], packed, hits, np.array([1]), np.array([2]))[0]
+    assert rates == pytest.approx(np.sum(kinds, axis=1) / (shared.sum() + 1))
+
+
+@given(seed=SEEDS)
+def test_closeness_to_centres_follows_the_cosine_over_each_reads_blocks(seed):
+    rng = np.random.default_rng(seed)
+    covered = np.pad(np.repeat(rng.random((5, BLOCKS)) < 0.7, BLOCK_FEATURES, axis=1), ((0, 0), (0, 6)))
+    reads = ((2 * rng.integers(-64, 64, (5, 256)) + 1) * covered).astype(np.int8)
+    centres = rng.integers(-120, 121, (9, 256), np.int8)
+    expected = (reads // 2 / 1) @ centres.T / np.sqrt(covered @ np.square(centres.T / 1))
+    closeness, cells = np.divmod(Centres(centres).closeness(reads), MOST_CELLS)
+    assert (cells == np.arange(9)).all()
+    assert closeness / 64 == pytest.approx(expected, abs=0.05)
+
+
+@given(batches=st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=8), max_size=6))
+def test_a_repeat_gets_its_own_row_and_is_worked_out_once(batches):
+    repeats, worked_out = Repeats(), []
+    for batch in map(np.array, batches):
+
+        def work_out(some, batch=batch):
+            worked_out.extend(batch[some])
+            return np.float32(batch[some, None] * [1, 2])
+
+        rows = repeats.rows(np.uint64(batch[:, None, None] * [1, 1]), batch >= 0, work_out)
+        assert rows.tolist() == (batch[:, None] * [1, 2]).tolist()
+    assert len(worked_out) == len(set(worked_out))

@@ -6,18 +6,19 @@ import numpy as np
 import pytest
 
 from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of
-from taxastream.classify import model
 from taxastream.classify.classifier import Classifier
+from taxastream.classify.graph import ROWS_A_RUN, Graph
+from taxastream.classify.model import NETWORK
 from taxastream.errors import SettingError
 from taxastream.simulate import Noise, sequence_reads
 from taxastream_models import CLASSIFIER
 
 
 def test_bound_runs_of_a_gpu_s_size_on_two_threads_give_each_read_its_own_row(monkeypatch):
-    graph = model.Graph(CLASSIFIER / model.NETWORK, "cpu")
+    graph = Graph(CLASSIFIER / NETWORK, "cpu")
     frames = np.random.default_rng(1).integers(0, 4, (1100, 658), np.uint8)
     expected = np.concatenate([graph(frames[at : at + 8]) for at in range(0, len(frames), 8)])
-    monkeypatch.setitem(model.ROWS_A_RUN, "cpu", model.ROWS_A_RUN["cuda"])
+    monkeypatch.setitem(ROWS_A_RUN, "cpu", ROWS_A_RUN["cuda"])
     parts = [slice(0), slice(7, 8), slice(1024), slice(None), slice(None, None, -2)]
     with ThreadPoolExecutor(2) as pool:
         for part, found in zip(parts, pool.map(graph, (frames[part] for part in parts)), strict=True):

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support.barcodes import ANIMALS, barcode_of, default_classifier, lineage_of, said, sintax
 from support.runs import put
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.model import NETWORK, Graph
+from taxastream.classify.graph import Graph
+from taxastream.classify.model import NETWORK
 from taxastream.classify.placement import FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
 from taxastream.errors import InputError, SettingError

@@ -5,7 +5,7 @@ from torch import nn
 from support.barcodes import ANIMALS, barcode_of, batch_of, lineage_of, sintax
 from support.runs import put
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.model import Graph
+from taxastream.classify.graph import Graph
 from taxastream.classify.placement import BASES, DOUBT, FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
 from taxastream.invent import relative_of

@@ -1,17 +1,19 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 
 from support.barcodes import ANIMALS, barcode_of, lineage_of, said, sintax
 from support.runs import put
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.model import Graph
+from taxastream.classify.graph import Graph
 from taxastream.classify.placement import FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
 from taxastream.invent import relative_of
+from taxastream_models import PRODUCTS
 from taxastream_training import loop
 from taxastream_training.calibrator import Calibrator
-from taxastream_training.export import export, export_network
+from taxastream_training.export import export, export_network, products_graph
 from taxastream_training.network import COMPACT, Hybrid
 
 
@@ -92,3 +94,7 @@ def test_training_makes_a_model_and_resumes_to_the_same_one(arguments, tmp_path,
     for lineage, sequence in records[::18]:
         assert said(sequence, classifier)[1] in lineage
     assert main([*command, str(whole), "--seed", "1"]) == 2
+
+
+def test_the_shipped_product_graph_is_the_one_that_training_states():
+    assert onnx.load(PRODUCTS) == onnx.load_from_string(products_graph())

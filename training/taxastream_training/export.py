@@ -3,9 +3,11 @@
 import warnings
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 
+from taxastream.classify.centres import ZERO
 from taxastream.classify.placement import FRAME_LENGTH
 from taxastream_training.network import Hybrid
 
@@ -50,3 +52,14 @@ def export_graph(
             opset_version=OPSET,
             dynamo=False,
         )
+
+
+def products_graph() -> bytes:
+    """The graph that ships as taxastream_models.PRODUCTS: one product of two matrices of bytes."""
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": {OPSET}]>
+        products (uint8[row, feature] rows, int8[feature, column] columns) => (int32[row, column] products)
+        <uint8 zero = {{{ZERO}}}>
+        {{ products = MatMulInteger(rows, columns, zero) }}
+    """)
+    return bytes(model.SerializeToString())

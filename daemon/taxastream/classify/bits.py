@@ -6,9 +6,9 @@ import numpy as np
 
 from taxastream.arrays import Bytes, Words
 from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
-from taxastream.kernel import i64, intrinsic, kernel, u64
+from taxastream.classify.planes import WORDS, ones, plane_of
+from taxastream.kernel import intrinsic, kernel, step, u64
 
-WORDS = -(-FRAME_LENGTH // 64)
 LOW, HIGH, COVERED, SURE = range(4)  # planes: the two bits of a base, where there is one, and where it has no DOUBT
 
 
@@ -44,17 +44,18 @@ def unpack(planes: Words) -> Bytes:
     return np.where(cells[:, COVERED], cells[:, LOW] + 2 * cells[:, HIGH], np.uint8(MISSING))
 
 
-@kernel
+@step
+def unlike(firsts: Words, first: int, seconds: Words, second: int) -> Any:
+    """The plane of where two packed frames have other bases. It means nothing where either has none."""
+    low = plane_of(firsts, first, LOW) ^ plane_of(seconds, second, LOW)
+    return low | plane_of(firsts, first, HIGH) ^ plane_of(seconds, second, HIGH)
+
+
+@step
 def mismatches(firsts: Words, first: int, seconds: Words, second: int, plane: int) -> tuple[int, int]:
     """At how many positions two packed frames differ, and how many were compared.
 
     Compares what `plane` (COVERED or SURE) marks in `firsts[first]` and `seconds[second]` covers.
     """
-    differing = compared = u64(0)
-    for word in range(WORDS):
-        shared = firsts[first, plane, word] & seconds[second, COVERED, word]
-        low = firsts[first, LOW, word] ^ seconds[second, LOW, word]
-        high = firsts[first, HIGH, word] ^ seconds[second, HIGH, word]
-        differing += popcount((low | high) & shared)
-        compared += popcount(shared)
-    return i64(differing), i64(compared)
+    shared = plane_of(firsts, first, plane) & plane_of(seconds, second, COVERED)
+    return ones(unlike(firsts, first, seconds, second) & shared), ones(shared)

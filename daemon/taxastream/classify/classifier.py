@@ -8,7 +8,8 @@ import numpy as np
 from taxastream.classify import frame
 from taxastream.classify.bits import pack
 from taxastream.classify.calls import Calls, Neighbour, Reason
-from taxastream.classify.evidence import Weigher, identities
+from taxastream.classify.differences import identities
+from taxastream.classify.evidence import Weigher
 from taxastream.classify.index import NONE
 from taxastream.classify.model import LIBRARY, Model
 from taxastream.classify.placement import Placement
@@ -20,7 +21,7 @@ from taxastream_models import CLASSIFIER
 
 
 class Classifier:
-    """Holds no state between calls, so threads may share one."""
+    """A read's call depends on that read alone. Threads may share one."""
 
     def __init__(self, model: Model, library: Library) -> None:
         self.model, self.library, self.taxonomy = model, library, library.taxonomy
@@ -41,7 +42,7 @@ class Classifier:
         reason = screen(batch, placement)
         evidence = self._weigher.weigh(placement.only(reason == Reason.NONE))
         probabilities = adjusted(self._calibrator(evidence.inputs), self.library.odds)
-        return decide(reason, evidence, probabilities, self.library.taxa)
+        return decide(reason, evidence, probabilities)
 
     def neighbours(self, placement: Placement, count: int) -> list[list[Neighbour]]:
         """For each read, the nearest distinct taxa, nearest first."""

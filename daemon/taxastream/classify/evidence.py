@@ -1,171 +1,99 @@
-"""Choose a lineage for each read by a vote of its hits, and gather what the calibrator judges that choice by."""
+"""Gather what the calibrator judges each read's vote by."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from taxastream.arrays import Floats, Ints, Words
-from taxastream.classify.bits import COVERED, HIGH, LOW, SURE, WORDS, mismatches, pack, popcount
-from taxastream.classify.index import NONE
+from taxastream.arrays import Bytes, Floats, Ints, Words
+from taxastream.classify.bits import COVERED, pack
+from taxastream.classify.differences import differences, identities
 from taxastream.classify.model import Model
-from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH, Placement
+from taxastream.classify.placement import FRAME_LENGTH, Placement
 from taxastream.classify.protein import animal_bits, codons
-from taxastream.classify.search import DECOY_EFFORT, FAR, Hits, search
-from taxastream.kernel import f32, i64, kernel, step
+from taxastream.classify.repeats import Repeats
+from taxastream.classify.search import DECOY_EFFORT, FAR, search
+from taxastream.classify.vote import MEASURES, RANK_COUNT, SHARE, vote
 from taxastream.library.library import Library
-from taxastream.library.taxonomy import RANKS, ROOT
-from taxastream.library.traits import traits
+from taxastream.library.taxonomy import SPECIES
+from taxastream.library.traits import OWN_TRAITS, traits
 
-# A hit's vote falls by 1/e for each so much distance behind the best hit: a constant, and a share of the best's.
-VOTE_SCALE, VOTE_SCALE_SHARE = 0.0012, 0.06
-SUPPORT_POWER = 0.6
-RANK_COUNT = len(RANKS)
-SHARE, DISTANCE, RIVAL_DISTANCE, SUPPORT, RIVAL_SUPPORT = range(5)  # of the chosen taxon at a rank, and its best rival
-THIRD_POSITIONS = pack((np.arange(FRAME_LENGTH)[None] % 3 == (FIRST_CODON + 2) % 3).astype(np.uint8))[0, LOW]
+NEAR_ANIMAL = 0.3  # of 1 - cosine: a read that is nearer to an animal is not compared with the decoys
 
 
 @dataclass(frozen=True)
 class Evidence:
     """An array per field, a row per read."""
 
-    hits: Hits
-    nearest: Ints  # the best of the hits
     lineages: Ints  # [read, rank]: the chosen taxa; ROOT where no hit has a name
-    shares: Floats  # [read, rank]: of the vote
-    identity: Floats  # percent, to the nearest sequence; NaN without one
+    nearest: Ints  # the taxon of the best hit
+    similarity: Floats  # to that hit
+    identity: Floats  # percent, to its nearest sequence; NaN without one
     inputs: Floats  # [read, input] of the calibrator
+
+    @property
+    def shares(self) -> Floats:
+        """[read, rank]: of the vote"""
+        return self.inputs[:, SHARE : RANK_COUNT * MEASURES : MEASURES]
 
 
 class Weigher:
     def __init__(self, library: Library, model: Model) -> None:
         self.library, self.model = library, model
-        self.paths = library.taxonomy.paths[library.taxa]  # [group, rank]
-        self.traits = traits(self.paths, library.records, library.neighbour_gaps)
+        self._paths = library.taxonomy.paths[library.taxa]  # [group, rank]
+        self._species = np.ascontiguousarray(self._paths[:, SPECIES])
+        self._traits = traits(self._paths, library.records, library.neighbour_gaps)
+        self._repeats = Repeats()
 
     def weigh(self, placement: Placement) -> Evidence:
-        features, packed = self.model.features(placement.frames), pack(placement.frames)
-        hits = search(self.library, features, packed)
-        reads, nearest = np.arange(len(features)), hits.distances.argmin(axis=1)
-        lineages, votes, chosen = _vote(hits.groups, hits.distances, hits.support, self.paths)
-        differences = _differences(packed, self.library.sequences, hits.sequences[reads, chosen])
+        frames, packed = placement.frames, pack(placement.frames)
+        rows = self._repeats.rows(
+            packed, placement.indel_rate == 0, lambda some: self._of_frames(frames[some], packed[some])
+        )
+        taxa, (similarity, identity) = rows[:, : RANK_COUNT + 1].astype(np.int32), rows.T[RANK_COUNT + 1 :][:2]
         inputs = [
-            votes.reshape(len(reads), RANK_COUNT * 5),
-            differences,
-            self.traits[hits.groups[reads, chosen]],
-            hits.gaps[reads, chosen],
-            hits.overlaps[reads, chosen],
-            hits.distances[reads, nearest],
-            hits.gaps.min(axis=1),
-            hits.distances.mean(axis=1),
-            self.library.decoys.nearest(features, DECOY_EFFORT).gaps.min(axis=1),
-            np.bitwise_count(packed[:, COVERED:]).sum(axis=2) / FRAME_LENGTH,
-            placement.frame_span / FRAME_LENGTH,
-            animal_bits(codons(placement.frames), self.model.animal_odds),
+            rows[:, RANK_COUNT + 3 :],
+            placement.frame_span.astype(np.float32) / FRAME_LENGTH,
             placement.fit,
             placement.indel_rate,
             np.isnan(placement.stated_error),
-            np.nan_to_num(placement.stated_error),
+            np.fmax(placement.stated_error, 0),
         ]
-        identity = identities(packed, self.library.sequences, reads, hits.sequences[reads, nearest])
-        return Evidence(
-            hits, nearest, lineages, votes[:, :, SHARE], identity, np.column_stack(inputs).astype(np.float32)
+        return Evidence(taxa[:, :RANK_COUNT], taxa[:, RANK_COUNT], similarity, identity, _columns(inputs))
+
+    def _of_frames(self, frames: Bytes, packed: Words) -> Floats:
+        """[frame, figure]: the fields of Evidence in their order, as far as they depend on the frame alone."""
+        library, features = self.library, self.model.features(frames)
+        hits = search(library, features, packed)
+        lineages, measures, chosen = vote(hits, self._paths)
+        is_own = self._species.take(hits.groups) == lineages[:, SPECIES, None]
+        reads, rivals = np.arange(len(frames)), (hits.distances + is_own * np.float32(FAR)).argmin(axis=1)
+        nearest, own, rival = (reads, hits.distances.argmin(axis=1)), (reads, chosen), (reads, rivals)
+        least_gaps = hits.gaps[reads, hits.gaps.argmin(axis=1)]
+        decoy_gaps, far = np.ones_like(least_gaps), least_gaps > NEAR_ANIMAL
+        decoy_gaps[far] = library.decoys.nearest(features[far], DECOY_EFFORT).gaps.min(axis=1)
+        return _columns(
+            [
+                lineages,  # a float32 holds every taxon exactly
+                library.taxa[hits.groups[nearest]],
+                1 - hits.gaps[nearest],
+                identities(packed, library.sequences, reads, hits.sequences[nearest]),
+                measures.reshape(len(reads), RANK_COUNT * MEASURES),
+                differences(packed, library.sequences, hits.sequences, chosen, rivals),
+                self._traits.take(hits.groups[own], axis=0),
+                self._traits[hits.groups[rival], :OWN_TRAITS],
+                hits.gaps[own],
+                hits.overlaps[own],
+                hits.spreads[own],
+                np.log(hits.support[own]),
+                hits.distances[nearest],
+                least_gaps,
+                np.einsum("rh->r", hits.distances) / hits.distances.shape[1],
+                decoy_gaps,
+                np.einsum("rpw->rp", np.bitwise_count(packed[:, COVERED:]), dtype=np.float32) / FRAME_LENGTH,
+                animal_bits(codons(frames), self.model.animal_odds),
+            ]
         )
 
 
-@kernel
-def _vote(groups: Ints, distances: Floats, support: Floats, paths: Ints) -> tuple[Ints, Floats, Ints]:
-    """From the phylum down, the taxon with the most votes among the hits that are still in the running.
-
-    Returns the lineages, their measures [read, rank, measure], and each one's best hit.
-    """
-    count = groups.shape[1]
-    lineages, chosen = np.zeros((len(groups), RANK_COUNT), np.int32), np.zeros(len(groups), np.int64)
-    measures = np.zeros((len(groups), RANK_COUNT, 5), np.float32)
-    weights, running, taxa = (
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-        np.empty((RANK_COUNT, count), np.int32),
-    )
-    for read in range(len(groups)):
-        best = f32(FAR)
-        for hit in range(count):
-            best = min(best, distances[read, hit])
-        scale = f32(VOTE_SCALE + VOTE_SCALE_SHARE * best)
-        for hit in range(count):
-            behind = (distances[read, hit] - best) / scale
-            counts = groups[read, hit] != NONE and behind < 12
-            weights[hit] = np.exp(f32(SUPPORT_POWER) * np.log(support[read, hit]) - behind) if counts else 0
-            running[hit] = weights[hit]
-            for rank in range(RANK_COUNT):
-                taxa[rank, hit] = paths[groups[read, hit], rank] if groups[read, hit] != NONE else ROOT
-        for rank in range(RANK_COUNT):
-            winner = lineages[read, rank] = _winner(taxa[rank], running)
-            _measure(winner, taxa[rank], weights, distances[read], support[read], measures[read, rank])
-            for hit in range(count):
-                running[hit] *= taxa[rank, hit] == winner
-        chosen[read] = running.argmax()
-    return lineages, measures, chosen
-
-
-@step
-def _winner(taxa: Ints, weights: Floats) -> int:
-    """A hit with no name at this rank has no vote on it."""
-    winner, most = ROOT, 0.0
-    for hit in range(len(taxa)):
-        if weights[hit] > 0 and taxa[hit] != ROOT and taxa[hit] != winner:
-            total = f32(0)
-            for other in range(hit, len(taxa)):
-                total += weights[other] * (taxa[other] == taxa[hit])
-            if total > most:
-                winner, most = taxa[hit], total
-    return winner
-
-
-@step
-def _measure(winner: int, taxa: Ints, weights: Floats, distances: Floats, support: Floats, measures: Floats) -> None:
-    own = rivals = f32(0)
-    measures[DISTANCE] = measures[RIVAL_DISTANCE] = FAR
-    for hit in range(len(taxa)):
-        if taxa[hit] == winner:
-            own += weights[hit]
-            measures[DISTANCE] = min(measures[DISTANCE], distances[hit])
-        elif taxa[hit] != ROOT:
-            rivals += weights[hit]
-            measures[RIVAL_DISTANCE] = min(measures[RIVAL_DISTANCE], distances[hit])
-    measures[SHARE] = own / max(own + rivals, 1e-9)
-    measures[SUPPORT], measures[RIVAL_SUPPORT] = np.log1p(own), np.log1p(rivals)
-
-
-@kernel
-def _differences(packed: Words, sequences: Words, rows: Ints) -> Floats:
-    """[read, 4]: rates of transitions and transversions, at third codon positions and at the others.
-
-    Read errors fall on all four alike. Real differences between relatives are mostly the first.
-    """
-    rates = np.zeros((len(rows), 4), np.float32)
-    for read in range(len(rows)):
-        if rows[read] != NONE:
-            compared = 1
-            for word in range(WORDS):
-                shared = packed[read, SURE, word] & sequences[rows[read], COVERED, word]
-                transversions = (packed[read, HIGH, word] ^ sequences[rows[read], HIGH, word]) & shared
-                transitions = (packed[read, LOW, word] ^ sequences[rows[read], LOW, word]) & shared & ~transversions
-                rates[read, 0] += popcount(transitions & THIRD_POSITIONS[word])
-                rates[read, 1] += popcount(transversions & THIRD_POSITIONS[word])
-                rates[read, 2] += popcount(transitions & ~THIRD_POSITIONS[word])
-                rates[read, 3] += popcount(transversions & ~THIRD_POSITIONS[word])
-                compared += i64(popcount(shared))
-            for kind in range(4):
-                rates[read, kind] /= compared
-    return rates
-
-
-@kernel
-def identities(packed: Words, sequences: Words, reads: Ints, rows: Ints) -> Floats:
-    """Percent, over the frame positions that both have; NaN where the row is NONE."""
-    percent = np.full(len(rows), np.nan, np.float32)
-    for i in range(len(rows)):
-        if rows[i] != NONE:
-            differing, compared = mismatches(packed, reads[i], sequences, i64(rows[i]), COVERED)
-            percent[i] = 100 - 100 * differing / compared
-    return percent
+def _columns(parts: list[np.ndarray]) -> Floats:
+    return np.concatenate([part[:, None] if part.ndim == 1 else part for part in parts], axis=1, dtype=np.float32)

@@ -8,16 +8,20 @@ import numpy as np
 
 from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify import pieces, primers
-from taxastream.classify.align import BAND, ERROR_OF_PHRED, MOST_ROWS, align
-from taxastream.classify.placement import BASES, FRAME_LENGTH, MISSING, Placement
-from taxastream.classify.seeds import STRIDE, band_rows, best_diagonal, look_up
+from taxastream.classify.align import BAND, LEAD, MOST_ROWS, align
+from taxastream.classify.placement import BASES, DOUBT, FRAME_LENGTH, MISSING, Placement
+from taxastream.classify.seeds import LEAST_VOTES, STRIDE, band, best_diagonal
 from taxastream.files import replacing
-from taxastream.kernel import kernel
+from taxastream.kernel import kernel, step, u64
 from taxastream.reads.batch import ReadBatch
 
 LEAST_BITS = 36  # of evidence that a read is COI; reads of other genes seldom pass 27
 ERRORS_PER_INDEL = 2.0  # about half of nanopore errors are indels
 UNSTATED = 1e-5  # errors in a whole read: less is no quality at all, or a placeholder for one
+DOUBT_BELOW = 33 + 7  # Phred 7: one error in five
+NO_QUALITY = 126
+ONE_ERROR = 2**30  # errors are summed as integers, which is faster
+ERROR_OF_PHRED = (ONE_ERROR * np.minimum(10 ** (-(np.arange(256) - 33) / 10), 0.75)).astype(np.int64)  # from ASCII
 PRIMER_SLACK = 15  # bases by which an alignment may run on past a primer, by chance
 
 CODE = np.full(256, MISSING, np.uint8)  # from ASCII
@@ -29,7 +33,7 @@ for _letters in (BASES, "AGCU", "EFQP"):  # the last is how ONTbarcoder writes t
 class Profile:
     """What COI looks like, learned from references."""
 
-    seeds: Ints  # [k-mer], int16: see seeds.look_up
+    seeds: Ints  # [k-mer], int16: see seeds._look_up
     scores: Ints  # [context, padded frame position], int8: see align.align
 
     @classmethod
@@ -54,7 +58,9 @@ def _place_pieces(batch: ReadBatch, offsets: Ints, profile: Profile) -> Placemen
     reverse = np.zeros(count, np.uint8)
     spans = np.zeros((count, 4), np.int32)
     measures = np.zeros((3, count), np.float32)
-    _place_each(batch.bases, batch.qualities, offsets, profile.seeds, profile.scores, frames, reverse, spans, measures)
+    words = np.empty(int(np.diff(offsets).max(initial=0)) // STRIDE + 2, np.uint32)
+    read = batch.bases, batch.qualities, offsets, words, words.view(np.uint8)
+    _place_each(*read, profile.seeds, profile.scores.ravel(), frames, reverse, spans, measures)
     bits, indels, stated_errors = measures
     length = np.maximum(spans[:, 1] - spans[:, 0], 1).astype(np.float32)
     _mask_primers(frames, spans)
@@ -78,6 +84,8 @@ def _place_each(
     bases: Bytes,
     qualities: Bytes,
     offsets: Ints,
+    words: Ints,
+    codes: Bytes,
     seeds: Ints,
     scores: Ints,
     frames: Bytes,
@@ -85,31 +93,45 @@ def _place_each(
     spans: Ints,
     measures: Floats,
 ) -> None:
-    longest = 0
-    for read in range(len(frames)):
-        longest = max(longest, offsets[read + 1] - offsets[read])
-    codes, hits = np.empty(longest, np.uint8), np.empty(longest, np.int16)
-    votes = np.empty(longest + 2 * FRAME_LENGTH, np.int32)
-    rows, phreds = np.empty(MOST_ROWS, np.uint8), np.empty(MOST_ROWS, np.uint8)
-    lefts, contexts = np.zeros(MOST_ROWS + STRIDE, np.int32), np.empty(MOST_ROWS, np.int32)
-    matrix = np.empty((MOST_ROWS + 1) * BAND, np.int16)
+    """`words` and `codes` are the same room for one read."""
+    hits, marks = np.empty(len(words), np.int16), np.empty(len(words), np.int32)
+    votes = np.empty(len(words) + FRAME_LENGTH, np.int32)
+    diagonals, starts = np.empty(MOST_ROWS + STRIDE, np.int32), np.empty(MOST_ROWS, np.int32)
+    cells, matrix = np.empty(LEAD + MOST_ROWS, np.uint8), np.empty((MOST_ROWS + 2) * BAND, np.int16)
     for read in range(len(frames)):
         start, length = offsets[read], offsets[read + 1] - offsets[read]
-        look_up(bases[start : start + length], CODE, seeds, codes, hits)
-        found, backwards, diagonal = best_diagonal(hits[:length], votes)
-        quality = qualities[start : start + length]
-        if found:
-            first, count = band_rows(codes[:length], quality, hits[:length], backwards, diagonal, rows, phreds, lefts)
-            measures[0, read], measures[1, read], measures[2, read] = align(
-                rows[:count], phreds, lefts, scores, contexts, matrix, frames[read], spans[read]
-            )
-            reverse[read] = backwards
-            spans[read, 0] += first
-            spans[read, 1] += first
+        for base in range(length):
+            codes[base] = CODE[bases[u64(start + base)]]
+        agreeing, backwards, diagonal = best_diagonal(words, length, seeds, hits, marks, votes)
+        span, low, high = spans[read], 0, length
+        if agreeing >= LEAST_VOTES:
+            first, count = band(marks, length, backwards, diagonal, diagonals)
+            _cells(codes, qualities, start, backwards, length - first - count if backwards else first, count, cells)
+            bits, measures[1, read] = align(cells, count, diagonals, scores, starts, matrix, frames[read], span)
+            measures[0, read], reverse[read] = bits, backwards
+            low, high = span[0] + first, span[1] + first
         if measures[0, read] < LEAST_BITS:  # its qualities tell a poor read from another gene
-            spans[read, 0], spans[read, 1], measures[2, read] = 0, length, 0
-            for phred in quality:
-                measures[2, read] += ERROR_OF_PHRED[phred]
+            low, high, span[2], span[3] = 0, length, 0, 0
+        span[0], span[1], errors = low, high, 0
+        for base in range((high - low) * (len(qualities) > 0)):
+            errors += ERROR_OF_PHRED[qualities[u64(start + (length - high if backwards else low) + base)]]
+        measures[2, read] = errors / ONE_ERROR
+
+
+@step
+def _cells(codes: Bytes, qualities: Bytes, start: int, backwards: bool, first: int, count: int, cells: Bytes) -> None:
+    """So many of the read's codes, from the first as it was read, on the forward strand and with their doubts."""
+    for base in range(count * (len(qualities) > 0)):
+        doubted = codes[u64(first + base)] | DOUBT * (qualities[u64(start + first + base)] < DOUBT_BELOW)
+        codes[u64(first + base)] = min(np.uint8(doubted), np.uint8(MISSING))
+    for row in range(LEAD):
+        cells[row] = 0
+    if backwards:
+        for row in range(count):
+            cells[LEAD + row] = min(np.uint8(codes[u64(first + count - 1 - row)] ^ 3), np.uint8(MISSING))
+    else:
+        for row in range(count):
+            cells[LEAD + row] = codes[u64(first + row)]
 
 
 def _insert_edges() -> tuple[Ints, Ints]:

@@ -12,12 +12,12 @@ import numpy as np
 
 from taxastream.arrays import Floats, Ints, Words
 from taxastream.classify.bits import popcount
-from taxastream.classify.features import BLOCK_FEATURES, BLOCKS, WIDTH, cosine, signs
-from taxastream.classify.lanes import prefetch
-from taxastream.kernel import f32, i16, i32, i64, kernel, step, u64
+from taxastream.classify.centres import MOST_CELLS, Centres
+from taxastream.classify.features import WIDTH, cosine, signs
+from taxastream.classify.lanes import LANES, at_least, load, lowest_bit, prefetch, spread
+from taxastream.kernel import i16, i32, i64, kernel, step, u64
 
 NONE = -1
-MOST_CELLS = 2**14
 FARTHEST = 2.0  # of 1 - cosine
 RIVAL_OVERLAP = 0.4  # of what the best match covers: a reference with less is too short to be its rival
 CLOSE = 0.14  # of the signs differ, at about 1.5% of the bases: after such a find the search is cut short
@@ -35,22 +35,6 @@ class Candidates(NamedTuple):
     groups: Ints  # rows of the index; NONE, at the end, where it has too few
     gaps: Floats  # 1 - cosine
     overlaps: Floats  # the share of the read that the mean covers
-
-
-class Centres:
-    def __init__(self, centres: Ints) -> None:
-        self._columns = np.ascontiguousarray(centres.T, np.float32)
-        self._squares = (
-            np.square(self._columns[: BLOCKS * BLOCK_FEATURES]).reshape(BLOCKS, BLOCK_FEATURES, -1).sum(axis=1)
-        )
-
-    def closeness(self, features: Ints) -> Floats:
-        """[sequence, cell]: in proportion to the cosine over the sequence's blocks.
-
-        The sums are of integers that float32 holds exactly, so they don't depend on how BLAS splits the work.
-        """
-        covered = (features[:, : BLOCKS * BLOCK_FEATURES : BLOCK_FEATURES] != 0).astype(np.float32)
-        return np.asarray(features.astype(np.float32) @ self._columns / np.sqrt(covered @ self._squares + 1))
 
 
 @dataclass(frozen=True)
@@ -83,20 +67,16 @@ class Index:
 
 
 @kernel
-def _scan_cells(queries: Words, closeness: Floats, others: Words, starts: Ints, effort: int, groups: Ints) -> None:
+def _scan_cells(queries: Words, closeness: Ints, others: Words, starts: Ints, effort: int, groups: Ints) -> None:
     """`queries` is [read, (positive, present), word]."""
-    differing, rows = np.empty(2 * effort, np.int16), np.empty(2 * effort, np.int32)
-    cells = np.empty(closeness.shape[1], np.int32)
+    differing, rows = np.empty(2 * effort + LANES, np.int16), np.empty(2 * effort, np.int32)
     for read in range(len(queries)):
         present = 1
         for word in range(queries.shape[2]):
             present += i64(popcount(queries[read, 1, word]))
-        # A cell's closeness and its number share an integer, so that finding the next is one vectorised maximum.
-        for cell in range(len(cells)):
-            cells[cell] = i32(closeness[read, cell] * f32(32)) * MOST_CELLS + cell
         budget, scanned, fewest = min(2 * effort, effort * WIDTH // present), 0, WIDTH
-        for _ in range(len(cells)):
-            cell = _take_largest(cells)
+        for _ in range(closeness.shape[1]):
+            cell = _take_largest(closeness[read])
             count = min(starts[cell + 1] - starts[cell], budget - scanned)
             fewest = min(fewest, _differing_signs(queries[read], others, starts[cell], count, differing, rows, scanned))
             scanned += count
@@ -140,21 +120,26 @@ def _differing_signs(query: Words, others: Words, start: int, count: int, differ
 @step
 def _keep_fewest(differing: Ints, rows: Ints, count: int, best: Ints) -> None:
     """Fill `best` with the rows that differ least, the earlier of equals first."""
+    for lane in range(LANES):
+        differing[u64(count + lane)] = WIDTH + 1
     low, high, below = 0, WIDTH, 0  # search for the least limit that lets enough through
     while low < high:
-        limit, passing = i16((low + high) // 2), i16(0)
-        for i in range(count):
-            passing = i16(passing + (differing[i] <= limit))
+        limit, passing = (low + high) // 2, 0
+        for start in range(0, count, LANES):
+            passing += popcount(at_least(spread(i16(limit)), load(differing, start)))
         if passing >= min(len(best), count):
             high = limit
         else:
             low, below = limit + 1, passing
     found, at_limit = 0, len(best) - below
-    for i in range(count):
-        if differing[i] <= low and (differing[i] < low or at_limit > 0):
-            at_limit -= differing[i] == low
-            best[found] = rows[i]
-            found += 1
+    for start in range(0, count, LANES):
+        lanes = at_least(spread(i16(low)), load(differing, start))
+        while lanes:
+            at, lanes = u64(start + lowest_bit(lanes)), lanes & lanes - 1
+            if differing[at] < low or at_limit > 0:
+                at_limit -= differing[at] == low
+                best[found] = rows[at]
+                found += 1
 
 
 @kernel

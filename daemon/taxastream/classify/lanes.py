@@ -91,6 +91,25 @@ def larger(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def at_least(_: Any, first: Any, second: Any) -> Any:
+    """A bit for each lane in which the first is at least the second."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed(">=", *arguments), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(_LANES, _LANES), build
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, row: Any) -> Any:
     """Start to bring the first 256 bytes of a row into the cache. A row that isn't there does no harm."""
 

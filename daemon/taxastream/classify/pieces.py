@@ -14,6 +14,8 @@ GAP = 10  # Ns in a row
 
 def cut(batch: ReadBatch) -> Ints:
     """The offsets of the pieces: those of the reads, and one after each run of N within a read."""
+    if not (batch.bases[::GAP] | 0x20 == ord("n")).any():
+        return batch.offsets
     unknown = np.flatnonzero(batch.bases | 0x20 == ord("n"))
     ends = unknown[GAP - 1 :]
     ends = ends[(ends - unknown[: len(ends)] == GAP - 1) & (np.diff(unknown, append=-1)[GAP - 1 :] != 1)] + 1

@@ -29,4 +29,6 @@ class Placement:
     stated_error: Floats  # mean error that the qualities of the framed bases state; NaN without qualities
 
     def only(self, reads: Bools | Ints) -> "Placement":
+        if reads.dtype == bool and reads.all():
+            return self
         return Placement(**{name: values[reads] for name, values in vars(self).items()})

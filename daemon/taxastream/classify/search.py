@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from taxastream.arrays import Floats, Ints, Words
-from taxastream.classify.bits import SURE, mismatches, popcount
+from taxastream.classify.bits import SURE, mismatches
 from taxastream.classify.features import DISTANCE_SCALE
 from taxastream.classify.index import NONE, RIVAL_OVERLAP, Effort
 from taxastream.classify.lanes import prefetch
-from taxastream.kernel import f32, i64, kernel, step, u64
+from taxastream.classify.planes import ones, plane_of
+from taxastream.kernel import f32, kernel, step
 from taxastream.library.library import Library
 
 EFFORT = Effort(scanned=3000, candidates=20)
@@ -19,7 +20,6 @@ FAR = 0.3  # the distance of what isn't there
 # doesn't win by having had no chance to differ.
 UNCOVERED_WEIGHT, UNCOVERED_DISTANCE = 0.05, 0.12
 GROUP_REACH = 0.02  # a group's other sequences are checked if its first is at most this much further than the best
-MOST_MEMBERS = 24  # sequences that a library keeps of a group: its longest, then the commonest
 HAPLOTYPE_SCALE = 0.003  # a record this much further than its group's nearest supports it 1/e as much
 FEATURE_SHARE = 0.2  # of a distance that is checked by sequence: features know which differences matter
 
@@ -33,19 +33,22 @@ class Hits(NamedTuple):
     distances: Floats  # about the mismatch rate
     support: Floats  # records at that distance
     sequences: Ints  # the group's nearest; NONE without sequences
+    spreads: Floats  # how much further than that the group's sequences are, on average; 0 for a group far behind
 
 
 def search(library: Library, features: Ints, packed: Words) -> Hits:
     groups, gaps, overlaps = library.index.nearest(features, EFFORT)
     uncovered = UNCOVERED_WEIGHT * (1 - overlaps)
-    distances = (DISTANCE_SCALE * gaps.clip(0) * overlaps + UNCOVERED_DISTANCE * uncovered) / (overlaps + uncovered)
-    hits = Hits(
-        groups, gaps, overlaps, distances, library.records[groups].astype(np.float32), np.full_like(groups, NONE)
+    distances = (DISTANCE_SCALE * np.maximum(gaps, 0) * overlaps + UNCOVERED_DISTANCE * uncovered) / (
+        overlaps + uncovered
     )
+    support = library.records.take(groups).astype(np.float32)
+    hits = Hits(groups, gaps, overlaps, distances, support, np.full_like(groups, NONE), np.zeros_like(gaps))
     if library.has_sequences:
-        _check_sequences(packed, library.sequences, library.first_sequences, library.copies, groups, *hits[3:])
+        firsts, sizes = library.first_sequences.take(groups), library.sizes.take(groups) * (groups != NONE)
+        _check_sequences(packed, library.sequences, library.copies, firsts, sizes, *hits[3:])
     distances[groups == NONE] = FAR
-    of_best = np.take_along_axis(overlaps, distances.argmin(axis=1, keepdims=True), axis=1)
+    of_best = overlaps[np.arange(len(groups)), distances.argmin(axis=1), None]
     distances[overlaps < RIVAL_OVERLAP * of_best] = FAR
     return hits
 
@@ -54,44 +57,43 @@ def search(library: Library, features: Ints, packed: Words) -> Hits:
 def _check_sequences(
     packed: Words,
     sequences: Words,
-    firsts: Ints,
     copies: Ints,
-    groups: Ints,
+    firsts: Ints,
+    sizes: Ints,
     distances: Floats,
     support: Floats,
     nearest: Ints,
+    spreads: Floats,
 ) -> None:
-    checked, of_members = np.empty(groups.shape[1], np.float32), np.empty(MOST_MEMBERS, np.float32)
-    for read in range(len(groups)):
-        length = u64(0)
-        for word in packed[read, SURE]:
-            length += popcount(word)
-        for group in groups[min(read + 1, len(groups) - 1)]:
-            prefetch(sequences, firsts[max(group, 0)])
-        count, best = 0, FAR
-        while count < groups.shape[1] and groups[read, count] != NONE:
-            nearest[read, count] = firsts[groups[read, count]]
-            count += 1
-        for hit in range(count):
-            checked[hit] = _distance(packed, read, i64(length), sequences, nearest[read, hit])
-            best = min(best, checked[hit])
-        for hit in range(count):
-            if checked[hit] <= best + GROUP_REACH:
-                first = firsts[groups[read, hit]]
-                members = min(firsts[groups[read, hit] + 1] - first, MOST_MEMBERS)
-                for member in range(members):
-                    of_members[member] = _distance(packed, read, i64(length), sequences, first + member)
-                    if of_members[member] < checked[hit]:
-                        checked[hit], nearest[read, hit] = of_members[member], first + member
-                support[read, hit] = 0
-                for member in range(members):
-                    behind = (of_members[member] - checked[hit]) / f32(HAPLOTYPE_SCALE)
-                    support[read, hit] += copies[first + member] * np.exp(-behind)
+    """A hit has `sizes` sequences from its first on."""
+    checked = np.empty(firsts.shape[1], np.float32)
+    for read in range(len(firsts)):
+        length, best = ones(plane_of(packed, read, SURE)), f32(FAR)
+        for hit in range(len(checked)):
+            prefetch(sequences, firsts[min(read + 1, len(firsts) - 1), hit])
+            if sizes[read, hit]:
+                nearest[read, hit] = firsts[read, hit]
+                checked[hit] = _distance(packed, read, length, sequences, firsts[read, hit])
+                best = min(best, checked[hit])
+        for hit in range(len(checked)):
+            if not sizes[read, hit]:
+                break
+            if checked[hit] <= best + f32(GROUP_REACH):
+                least, total, votes = checked[hit], checked[hit], f32(copies[firsts[read, hit]])
+                for member in range(firsts[read, hit] + 1, firsts[read, hit] + sizes[read, hit]):
+                    distance = _distance(packed, read, length, sequences, member)
+                    weight = np.exp(-abs(distance - least) / f32(HAPLOTYPE_SCALE))
+                    if distance < least:
+                        least, votes, nearest[read, hit] = distance, votes * weight + f32(copies[member]), member
+                    else:
+                        votes += weight * f32(copies[member])
+                    total += distance
+                checked[hit], support[read, hit], spreads[read, hit] = least, votes, total / sizes[read, hit] - least
             distances[read, hit] = FEATURE_SHARE * distances[read, hit] + (1 - FEATURE_SHARE) * checked[hit]
 
 
 @step
 def _distance(packed: Words, read: int, length: int, sequences: Words, sequence: int) -> float:
-    differing, compared = mismatches(packed, read, sequences, i64(sequence), SURE)
-    uncovered = UNCOVERED_WEIGHT * (length - compared) + 1e-3
-    return (differing + UNCOVERED_DISTANCE * uncovered) / (compared + uncovered)
+    differing, compared = mismatches(packed, read, sequences, sequence, SURE)
+    uncovered = f32(UNCOVERED_WEIGHT) * f32(length - compared) + f32(1e-3)
+    return f32((f32(differing) + f32(UNCOVERED_DISTANCE) * uncovered) / (f32(compared) + uncovered))

@@ -4,9 +4,10 @@ import numpy as np
 
 from taxastream.arrays import Bools, Bytes, Floats, Ints
 from taxastream.classify.calls import Calls, Reason, Status
-from taxastream.classify.evidence import RANK_COUNT, Evidence
+from taxastream.classify.evidence import Evidence
 from taxastream.classify.features import covered_blocks
 from taxastream.classify.placement import Placement
+from taxastream.classify.vote import RANK_COUNT
 from taxastream.library.taxonomy import ROOT, SPECIES
 from taxastream.reads.batch import NO_SAMPLE, ReadBatch
 
@@ -66,8 +67,8 @@ def screen(batch: ReadBatch, placement: Placement) -> Bytes:
     return reason
 
 
-def decide(reason: Bytes, evidence: Evidence, probabilities: Floats, taxa: Ints) -> Calls:
-    """`evidence` and `probabilities` have a row for each read with no reason; `taxa` is the library's, by group."""
+def decide(reason: Bytes, evidence: Evidence, probabilities: Floats) -> Calls:
+    """`evidence` and `probabilities` have a row for each read with no reason."""
     rows = np.arange(len(probabilities))
     safe = safe_ranks(evidence.lineages, evidence.shares, probabilities)
     depth = SPECIES - safe[:, ::-1].argmax(axis=1)
@@ -92,7 +93,7 @@ def decide(reason: Bytes, evidence: Evidence, probabilities: Floats, taxa: Ints)
         taxon=of_animals(np.where(called, evidence.lineages[rows, depth], ROOT), no_taxon.copy()),
         confidence=of_animals(np.where(called, probabilities[rows, depth], np.nan), no_figure.copy()),
         novelty=of_animals(novelty, np.zeros(len(reason), np.float32)),
-        nearest=of_animals(taxa[evidence.hits.groups[rows, evidence.nearest]], no_taxon),
-        similarity=of_animals(1 - evidence.hits.gaps[rows, evidence.nearest], no_figure.copy()),
+        nearest=of_animals(evidence.nearest, no_taxon),
+        similarity=of_animals(evidence.similarity, no_figure.copy()),
         identity=of_animals(evidence.identity, no_figure),
     )

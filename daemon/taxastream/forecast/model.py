@@ -8,7 +8,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.model import session_options
+from taxastream.classify.graph import open_session
 from taxastream.errors import SettingError
 from taxastream.forecast.series import series_of
 
@@ -32,11 +32,11 @@ class Forecaster:
 
     @cached_property
     def _fused(self) -> InferenceSession:
-        return _open(self.folder / FUSED_GRAPH)
+        return open_session(self.folder / FUSED_GRAPH)
 
     @cached_property
     def _codons(self) -> InferenceSession:
-        return _open(self.folder / CODON_GRAPH)
+        return open_session(self.folder / CODON_GRAPH)
 
     def codons(self, bases: Bytes, places: Ints) -> Floats:
         """[record, step, codon]: the probabilities of each step, from its place and the steps before it."""
@@ -46,7 +46,3 @@ class Forecaster:
         """[record, origin, horizon, series], each from the values before its origin; and the same as `codons`."""
         forecasts, codons = self._fused.run(None, {"series": series, "places": places, "origins": origins})
         return forecasts, codons
-
-
-def _open(path: Path) -> InferenceSession:
-    return InferenceSession(path, session_options(), providers=["CPUExecutionProvider"])

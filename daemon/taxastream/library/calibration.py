@@ -6,13 +6,14 @@ import numpy as np
 
 from taxastream.arrays import Bools, Floats, Ints
 from taxastream.classify.bits import unpack
-from taxastream.classify.evidence import RANK_COUNT, Weigher
+from taxastream.classify.evidence import Weigher
 from taxastream.classify.frame import place
 from taxastream.classify.index import Index
 from taxastream.classify.model import Model
 from taxastream.classify.placement import MISSING
 from taxastream.classify.primers import WINDOWS
 from taxastream.classify.verdict import NOVEL, adjusted, comparable, safe_ranks
+from taxastream.classify.vote import RANK_COUNT
 from taxastream.library.assembly import assemble
 from taxastream.library.holdout import Plan, outcomes, split, truth_of
 from taxastream.library.library import NEUTRAL_ODDS

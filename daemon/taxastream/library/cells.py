@@ -3,8 +3,9 @@
 import numpy as np
 
 from taxastream.arrays import Ints
+from taxastream.classify.centres import MOST_CELLS, Centres
 from taxastream.classify.features import LIBRARY_LEVELS, READ_LEVELS
-from taxastream.classify.index import MOST_CELLS, Centres, Index
+from taxastream.classify.index import Index
 
 SAMPLE_A_CELL = 100
 ROUNDS = 10
@@ -35,7 +36,7 @@ def _k_means(means: Ints) -> Ints:
 def nearest_cells(means: Ints, centres: Ints) -> Ints:
     ranker = Centres(centres)
     return np.concatenate(
-        [ranker.closeness(chunk).argmax(axis=1) for chunk in np.array_split(means, len(means) // CHUNK + 1)]
+        [ranker.closeness(chunk).max(axis=1) % MOST_CELLS for chunk in np.array_split(means, len(means) // CHUNK + 1)]
     )
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from taxastream.arrays import Bools, Floats, Ints
-from taxastream.classify.evidence import RANK_COUNT, Evidence
+from taxastream.classify.evidence import Evidence
+from taxastream.classify.vote import RANK_COUNT
 from taxastream.library.taxonomy import FAMILY, GENUS, ORDER, ROOT, SPECIES, Lineage, Taxonomy
 
 NOVEL_BELOW = 97  # percent identity to the nearest reference

@@ -7,7 +7,7 @@ import numpy as np
 
 from taxastream.arrays import Bools, Ints, Words
 from taxastream.classify.bits import COVERED, pack
-from taxastream.classify.evidence import identities
+from taxastream.classify.differences import identities
 from taxastream.classify.features import (
     BLOCK_FEATURES,
     DISTANCE_SCALE,

@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from taxastream.arrays import Bools, Ints, Words
-from taxastream.classify.bits import COVERED, SURE, WORDS, mismatches, pack
+from taxastream.classify.bits import COVERED, SURE, mismatches, pack
 from taxastream.classify.features import LIBRARY_LEVELS, READ_LEVELS, WIDTH
 from taxastream.classify.frame import place
 from taxastream.classify.model import Model
 from taxastream.classify.placement import DOUBT
-from taxastream.classify.search import MOST_MEMBERS
+from taxastream.classify.planes import WORDS
 from taxastream.kernel import kernel
 from taxastream.library.taxonomy import Lineage
 from taxastream.reads.batch import ReadBatch
@@ -22,6 +22,7 @@ BATCH = 2048
 NOT_COI = "not the COI barcode"
 LEAST_FEATURES = 40  # four blocks, about 110 bases
 GROUP_RADIUS = 0.015  # mismatch rate to the group's first sequence
+MOST_MEMBERS = 24  # sequences that a library keeps of a group: its longest, then the commonest
 RECENT_GROUPS = 200  # of its taxon, that a sequence is compared with: a taxon such as "Insecta" may have a million
 
 

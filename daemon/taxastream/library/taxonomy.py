@@ -9,7 +9,7 @@ import numpy as np
 from taxastream.arrays import Ints
 
 RANKS = ("phylum", "class", "order", "family", "genus", "species")
-ORDER, FAMILY, GENUS, SPECIES = 2, 3, 4, 5
+CLASS, ORDER, FAMILY, GENUS, SPECIES = 1, 2, 3, 4, 5
 ROOT = 0
 
 Lineage = tuple[str, ...]  # a name per rank, empty where that rank has none

@@ -7,12 +7,14 @@ import numpy as np
 from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify.features import LIBRARY_LEVELS, READ_LEVELS
 from taxastream.classify.index import NONE, RIVAL_OVERLAP, Candidates, Effort, Index
-from taxastream.library.taxonomy import FAMILY, GENUS, SPECIES
+from taxastream.library.taxonomy import CLASS, FAMILY, GENUS, ORDER, SPECIES
 
 EFFORT = Effort(scanned=3000, candidates=48)
 STEPS = 255  # a gap is stored as its square root, in this many steps
 CHUNK = 8192
-TRAITS = 14
+SHARED_GAP, KIN_GAP = 0.04, 0.25  # to another species, about 0.6% of the bases, and to another genus, about 4%
+PRIOR_SPECIES = 20  # so that a few species say little of their order
+OWN_TRAITS = 2  # the first: how many records the group and its species have
 
 
 def neighbours_of(index: Index, groups: Ints) -> Ints:
@@ -37,7 +39,7 @@ def neighbour_gaps(index: Index, paths: Ints, groups: Ints) -> Bytes:
 
 
 def traits(paths: Ints, records: Ints, stored_gaps: Bytes) -> Floats:
-    """[group, TRAITS]"""
+    """[group, trait]"""
     gaps = (stored_gaps / np.float32(STEPS)) ** 2
     family, genus, species = paths[:, FAMILY], paths[:, GENUS], paths[:, SPECIES]
 
@@ -59,4 +61,12 @@ def traits(paths: Ints, records: Ints, stored_gaps: Bytes) -> Floats:
         total(family, gaps[:, 1]) / groups_of_family,
         total(family, gaps[:, 2]) / groups_of_family,
     ]
-    return np.column_stack([*np.log(counts), gaps, *usual_gaps]).astype(np.float32)
+    # Names follow barcodes better in some parts of the animal kingdom than in others.
+    muddles = gaps[:, 1] < SHARED_GAP, gaps[:, 2] < KIN_GAP, groups_of_species > 1
+    usual_muddles = [
+        total(paths[:, rank], muddle / groups_of_species)
+        / (total(paths[:, rank], 1 / groups_of_species) + PRIOR_SPECIES)
+        for rank in (CLASS, ORDER)
+        for muddle in muddles
+    ]
+    return np.column_stack([*np.log(counts), gaps, *usual_gaps, *usual_muddles]).astype(np.float32)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxastream.arrays import Floats, Ints, Words
-from taxastream.classify.bits import COVERED, HIGH, LOW, SURE, WORDS, mismatches, popcount
+from taxastream.classify.bits import COVERED, HIGH, LOW, SURE, mismatches, popcount
 from taxastream.classify.placement import FRAME_LENGTH
+from taxastream.classify.planes import WORDS
 from taxastream.kernel import i64, kernel, step, u64
 
 MOST_YOUNG = 4096  # a sample; past it, the one that has waited longest for another read gives way

@@ -1,0 +1,57 @@
+"""How a read differs from the sequences of its hits: by read error, or by descent."""
+
+import numpy as np
+
+from taxastream.arrays import Floats, Ints, Words
+from taxastream.classify.bits import COVERED, HIGH, LOW, SURE, mismatches, pack, unlike
+from taxastream.classify.index import NONE
+from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH
+from taxastream.classify.planes import ones, plane_of
+from taxastream.kernel import f32, i64, kernel
+
+KINDS = 7
+THIRD_POSITIONS = pack((np.arange(FRAME_LENGTH)[None] % 3 == (FIRST_CODON + 2) % 3).astype(np.uint8))
+
+
+@kernel
+def differences(packed: Words, sequences: Words, hits: Ints, chosen: Ints, rivals: Ints) -> Floats:
+    """[read, KINDS]: rates of mismatches with the chosen hit. `hits` is [read, hit], of rows of the sequences.
+
+    Four are transitions and transversions, at third codon positions and at the others: read errors fall on all alike,
+    while relatives differ mostly by the first. The fifth is where another hit has the read's base, which errors seldom
+    bring about. The last two are where the read sides with the rival hit, and where it sides with the chosen one.
+    """
+    rates, thirds = np.zeros((len(hits), KINDS), np.float32), plane_of(THIRD_POSITIONS, 0, LOW)
+    for read in range(len(hits)):
+        own, rival = i64(hits[read, chosen[read]]), i64(hits[read, rivals[read]])
+        if own == NONE:
+            continue
+        rival = own if rival == NONE else rival
+        shared = plane_of(packed, read, SURE) & plane_of(sequences, own, COVERED)
+        differing = unseen = shared & unlike(packed, read, sequences, own)
+        for hit in range(hits.shape[1]):
+            row = own if hits[read, hit] == NONE else i64(hits[read, hit])
+            unseen = unseen & (unlike(packed, read, sequences, row) | ~plane_of(sequences, row, COVERED))
+        transversions = differing & (plane_of(packed, read, HIGH) ^ plane_of(sequences, own, HIGH))
+        against_rival = unlike(packed, read, sequences, rival)
+        disputed = shared & plane_of(sequences, rival, COVERED) & (differing ^ against_rival)
+        rate = f32(1) / f32(ones(shared) + 1)
+        rates[read, 0] = rate * ones((differing ^ transversions) & thirds)
+        rates[read, 1] = rate * ones(transversions & thirds)
+        rates[read, 2] = rate * ones((differing ^ transversions) & ~thirds)
+        rates[read, 3] = rate * ones(transversions & ~thirds)
+        rates[read, 4] = rate * ones(differing ^ unseen)
+        rates[read, 5] = rate * ones(disputed & differing)
+        rates[read, 6] = rate * ones(disputed & against_rival)
+    return rates
+
+
+@kernel
+def identities(packed: Words, sequences: Words, reads: Ints, rows: Ints) -> Floats:
+    """Percent, over the frame positions that both have; NaN where the row is NONE."""
+    percent = np.full(len(rows), np.nan, np.float32)
+    for i in range(len(rows)):
+        if rows[i] != NONE:
+            differing, compared = mismatches(packed, reads[i], sequences, i64(rows[i]), COVERED)
+            percent[i] = 100 - 100 * differing / compared
+    return percent
