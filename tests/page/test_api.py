@@ -107,7 +107,7 @@ def test_health_counts_each_read_once_across_restarts(batches):
         health = Health(record)
         batch = ReadBatch.of("a", ["r"] * len(reads), ["A" * length for length, _ in reads])
         errors = np.array([10 ** (-quality / 10) for _, quality in reads], np.float32)
-        health.add(batch, SimpleNamespace(stated_error=errors), SimpleNamespace(status=np.zeros(len(reads), "u1")))
+        health.add(batch, errors, SimpleNamespace(status=np.zeros(len(reads), "u1")))
         record = json.loads(json.dumps(health.record()))
     record, reads = Health(record).record(), [read for batch in batches for read in batch]
     assert record["lengths"] == [sum(min(length // 25, 80) == at for length, _ in reads) for at in range(81)]
@@ -117,7 +117,7 @@ def test_health_counts_each_read_once_across_restarts(batches):
 def test_the_timeline_stays_short_and_keeps_its_ends():
     health, batch = Health(None), ReadBatch.of("a", ["r"], ["A"])
     for _ in range(3 * MOST_POINTS):
-        health.add(batch, None, SimpleNamespace(status=np.zeros(1, "u1")))
+        health.add(batch, np.full(1, np.nan), SimpleNamespace(status=np.zeros(1, "u1")))
         reads = [point[1] for point in health.record()["timeline"]]
     assert (len(reads), reads[:2], reads[-1]) == (MOST_POINTS, [0, 1], 3 * MOST_POINTS)
 

@@ -9,7 +9,8 @@ from support.barcodes import ANIMALS, barcode_of
 from support.faults import Service
 from support.kafka import get
 from support.needs import require
-from support.runs import append, fastq, final_alerts, put, some_reads, start, summary, table
+from support.runs import append, fastq, final_alerts, put, some_reads, start, summary, table, taxastream
+from support.survey import fastq_of, mixed, reads_of, stranger
 from taxastream.stream import calls_format
 
 
@@ -67,11 +68,11 @@ def test_feed_names_a_malformed_file_and_the_mended_one_adds_only_the_rest(topic
     assert sorted(row["read_id"] for row in table(out / "reads.tsv")) == sorted(name for name, _ in reads)
 
 
-def test_one_big_sample_spreads_over_classify_workers_and_each_run_has_one_survey_worker(topics, tmp_path):
+def test_one_big_sample_spreads_over_classify_workers_and_each_run_has_its_tables_in_one_place(topics, tmp_path):
     classify = [topics.worker("--role", "classify") for _ in range(2)]
     survey = [topics.worker("--role", "survey", "-o", tmp_path / name) for name in "ab"]
     for worker in classify + survey:
-        worker.until(lambda worker=worker: get(f"{worker.url}/metrics")[1].count("\ntaxastream_consumer_lag{") == 2)
+        worker.has_partitions(2 if worker in classify else 4)
     topics.feed(put(tmp_path / "pond.fastq", fastq(some_reads(4096))), "--run", "big")
     for run in range(8):
         topics.send(*[(sample, fastq(some_reads(2)), {"run": b"%d" % run}) for sample in (b"pond", b"blank")])
@@ -85,6 +86,57 @@ def test_one_big_sample_spreads_over_classify_workers_and_each_run_has_one_surve
         worker.wait()
     whole = {run.name: summary(run)["reads"] for run in tmp_path.glob("[ab]/runs/*") if summary(run)["complete"]}
     assert whole == {"big": 4096} | {str(run): 4 for run in range(8)}
+
+
+def test_two_survey_workers_share_one_run_by_sample_and_find_what_one_process_does(topics, tmp_path):
+    """Each sample has an animal of its own, tag jumps from the next sample, and a contaminant that is in the blank."""
+    run = tmp_path / "reads"
+    for number in range(6):
+        own, jumps = reads_of(stranger(number), 240, seed=number), reads_of(stranger((number + 1) % 6), 6, seed=9)
+        put(run / f"barcode0{number + 1}/reads.fastq", fastq_of(mixed(own, jumps, reads_of(stranger(7), 30))))
+    put(run / "barcode07/reads.fastq", fastq_of(reads_of(stranger(7), 40)))
+    rows = "".join(f"barcode0{number},pond{number},test_sample\n" for number in range(1, 7))
+    sheet = put(tmp_path / "sheet.csv", f"barcode,alias,type\n{rows}barcode07,blank,negative_control\n")
+    assert taxastream("classify", run, "-o", tmp_path / "files", "--samples", sheet).returncode == 0
+
+    def survey(name):
+        return topics.worker("--role", "survey", "-o", tmp_path / name, "--samples", sheet, "--close-after", 2)
+
+    def whole():
+        return [out for out in tmp_path.glob("[abc]") if (out / "summary.json").exists() and summary(out)["complete"]]
+
+    def standing(out):
+        return {name: alert for name, alert in final_alerts(out).items() if alert["level"] != "withdrawn"}
+
+    workers = {name: survey(name) for name in "ab"}
+    for worker in workers.values():
+        worker.has_partitions(4)
+    topics.feed(run)
+    topics.work("--role", "classify")  # it has no sheet, so the survey workers pass reads on to each other
+    workers["a"].until(whole)
+    assert all(worker.metric("stage_seconds_count", stage="place") for worker in workers.values())
+    (first,) = whole()
+    workers.pop(first.name).kill()
+    shutil.move(first, lost := tmp_path / "lost")
+    survey("c").until(whole)
+
+    expected = table(tmp_path / "files/taxa.tsv")
+    assert sum("cross_talk" in row["flags"] for row in expected) == 6
+    assert sum("in_control" in row["flags"] for row in expected) == 6
+    assert len(standing(tmp_path / "files")) == 6
+    for out in (lost, *whole()):
+        assert table(out / "taxa.tsv") == expected
+        assert standing(out) == standing(tmp_path / "files")
+        assert len(table(out / "reads.tsv")) == summary(out)["reads"] == 6 * 276 + 40
+
+
+def test_a_run_is_finished_by_the_next_worker_if_no_read_follows_a_crash(topics, out):
+    worker = topics.worker("-o", out)
+    topics.send((b"pond", fastq_of(reads_of(stranger(), 28)).encode()))
+    worker.counted(28).until(lambda: topics.alerts() and worker.healthy and not worker.metric("consumer_lag")).kill()
+    topics.work("-o", out)
+    assert summary(out)["complete"]
+    assert [row["reads"] for row in table(out / "taxa.tsv")] == ["28"]
 
 
 def test_what_retention_took_is_said_and_no_count_passes_as_whole(topics, out, tmp_path):

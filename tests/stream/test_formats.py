@@ -3,11 +3,12 @@
 import sqlite3
 from contextlib import closing, suppress
 from dataclasses import fields
+from itertools import accumulate, groupby
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.needs import PROJECT
@@ -27,7 +28,8 @@ def called(sequences):
     batch = ReadBatch.of("Mühle\n2", ["a", "b"], ["ACGT", "GG"], ["IIII", "##"])
     columns = [[0, 3], [0, 1], [TAXA[COD], 0], [0.9, np.nan], [0.1, 0], [TAXA[COD], 0], [0.99, np.nan], [98.5, np.nan]]
     calls = Calls(*map(np.array, columns, calls_format.COLUMNS.values()))
-    return calls_format.Called(batch, calls, [Span("file", 4, 6, 2)], {"model": "m", "library": "l"}, sequences)
+    spans, versions = [Span("file", 4, 6, 2, ("file", 3))], {"model": "m", "library": "l"}
+    return calls_format.Called(batch, calls, np.array([0.01, np.nan]), spans, versions, sequences)
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 40), st.integers(1, 9), st.booleans())))
@@ -87,3 +89,25 @@ def test_the_feeder_s_messages_hold_each_read_once_and_fit_a_default_broker(leng
         message = SimpleNamespace(key=b"pond", value=value, headers=[], partition=0, offset=0)
         back += unpacked(reads_format.decode(message, "id").batch)
     assert back == unpacked(batch)
+
+
+LINES = st.sampled_from([b"@a\n", b">b\n", b"AC\n", b"+\n", b"@I\n", b"\n", b"AC", b"\r\n"])
+VALUES = st.sampled_from([b"@a\nAC\n+\nII\n", b"@b\nG\n+\n@", b"@c\n\n+\n\n", b">c\nAC\nGT\n", b">d\r\nT"])
+
+
+@settings(max_examples=500)
+@given(st.lists(st.tuples(st.integers(1, 2), VALUES | st.lists(LINES, max_size=5).map(b"".join)), max_size=5))
+def test_messages_that_are_parsed_together_give_the_reads_and_numbers_that_each_gives_alone(sent):
+    def numbered(reads):
+        numbers = [(span.source, number) for span in reads.spans for number in range(span.start, span.stop)]
+        return list(zip(numbers, unpacked(reads.batch), strict=True))
+
+    messages = [
+        SimpleNamespace(key=b"pond", value=value, headers=[], partition=0, offset=offset)
+        for offset, (_, value) in zip(accumulate(step for step, _ in sent), sent, strict=True)
+    ]
+    for alike in (list(each) for _, each in groupby(messages, reads_format.kind_of)):
+        if together := reads_format.decode_singles(alike, "id"):
+            assert numbered(together) == [read for each in alike for read in numbered(reads_format.decode(each, "id"))]
+        else:
+            assert len(alike) < 2 or {each.value for each in alike} != {b"@a\nAC\n+\nII\n"}

@@ -223,6 +223,10 @@ class Worker:
     def ready(self):
         return self.until(lambda: self.healthy)
 
+    def has_partitions(self, count):
+        """Of all its topics together."""
+        return self.until(lambda: get(f"{self.url}/metrics")[1].count("\ntaxastream_consumer_lag{") == count)
+
     def counted(self, reads, seconds=120):
         return self.until(lambda: self.metric("reads_total") >= reads, seconds)
 

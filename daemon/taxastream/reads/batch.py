@@ -32,11 +32,12 @@ class ReadBatch:
         return cls(ids, (sample,), np.zeros(len(ids), np.int32), offsets, _ascii(sequences), _ascii(qualities))
 
     def only(self, kept: Bools) -> Self:
-        lengths = np.diff(self.offsets)
-        cells = np.repeat(kept, lengths)
-        bases, qualities = self.bases[cells], self.qualities[cells[: len(self.qualities)]]
-        bases.flags.writeable = qualities.flags.writeable = False
-        ids, offsets = list(compress(self.ids, kept.tolist())), np.append(0, lengths[kept].cumsum())
+        stretches = self.offsets[np.diff(kept, prepend=False, append=False)].reshape(-1, 2).tolist()
+        bases, qualities = (
+            np.frombuffer(b"".join([text[start:stop] for start, stop in stretches]), np.uint8)
+            for text in (self.bases.data, self.qualities.data)
+        )
+        ids, offsets = list(compress(self.ids, kept.tolist())), np.append(0, np.diff(self.offsets)[kept].cumsum())
         return type(self)(ids, self.samples, self.sample_of[kept], offsets, bases, qualities)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify.calls import Calls, Status
-from taxastream.classify.placement import Placement
 from taxastream.reads.batch import ReadBatch
 
 LENGTH_STEP, LENGTH_BINS = 25, 81  # bases; the last bin takes all that is longer
@@ -33,17 +32,17 @@ class Health:
         self._statuses: list[Bytes] = []
         self._errors: list[Floats] = []
 
-    def add(self, batch: ReadBatch, placement: Placement | None, calls: Calls) -> None:
+    def add(self, batch: ReadBatch, errors: Floats, calls: Calls) -> None:
+        """`errors` are those that the reads' qualities state; NaN where there are none."""
         self._offsets.append(batch.offsets)
         self._statuses.append(calls.status)
-        if placement is not None:
-            self._errors.append(placement.stated_error)
+        self._errors.append(errors)
 
     def record(self) -> Mapping[str, Any]:
         """For the store, with all that was added."""
         if self._offsets:
             lengths = np.concatenate([offsets[1:] - offsets[:-1] for offsets in self._offsets])
-            errors = np.concatenate([np.zeros(0), *self._errors])
+            errors = np.concatenate(self._errors, dtype=np.float64)
             qualities = -10 * np.log10(errors[~np.isnan(errors)].clip(1e-9, 1)) + 1e-3  # float32 falls short of Q20
             old = self._record
             statuses = _counted(old["statuses"], np.concatenate(self._statuses))

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from taxastream.arrays import Floats
 from taxastream.classify.calls import Calls, Status
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.placement import Placement
@@ -51,24 +52,27 @@ def open_run(
     """
     sheet, metrics = sheet or SampleSheet(), metrics or Metrics()
     watchlist = read_watchlist(survey, classifier) if survey else None
-    identity = {
-        **inputs,
-        **classifier.versions,
-        "--calls-only": survey is None,
-        "sample sheets": sheet.digest(),
-        "watchlist": survey and survey.watchlist and hashlib.sha256(survey.watchlist.read_bytes()).hexdigest()[:12],
-    }
     about = {
         "versions": {"taxastream": version("taxastream"), **classifier.versions},
         "device": classifier.device,
         "inputs": inputs,
         "settings": settings or {},
     }
-    with open_store(out, identity) as connection:
+    with open_store(out, {**inputs, **identity_of(classifier, survey, sheet)}) as connection:
         surveying = Surveying(out, connection, classifier, survey, watchlist, sheet) if survey else None
         with closing(Run(out, connection, classifier, surveying, sheet, about, metrics)) as run:
             run.commit()
             yield run
+
+
+def identity_of(classifier: Classifier, survey: SurveySettings | None, sheet: SampleSheet) -> dict[str, Any]:
+    """All that decides a run's results, besides its reads."""
+    return {
+        **classifier.versions,
+        "--calls-only": survey is None,
+        "sample sheets": sheet.digest(),
+        "watchlist": survey and survey.watchlist and hashlib.sha256(survey.watchlist.read_bytes()).hexdigest()[:12],
+    }
 
 
 class Run:
@@ -102,11 +106,22 @@ class Run:
     def by_status(self) -> dict[str, int]:
         return _by_status(sum(self._counts.values(), np.zeros(len(Status), np.int64)))
 
+    @property
+    def samples(self) -> Collection[str]:
+        return self._counts.keys()
+
     def reads_of(self, sample: str) -> int:
         return int(np.sum(self._counts.get(sample, 0)))
 
-    def add(self, batch: ReadBatch, placement: Placement | None, calls: Calls, rows: bytes | None = None) -> None:
+    def add(self, batch: ReadBatch, placement: Placement, calls: Calls, rows: bytes | None = None) -> None:
         """`rows` is `self.rows(batch, calls)`, for callers that make it on another thread."""
+        self.count(batch, calls, placement.stated_error, rows)
+        if self.surveying:
+            with self.metrics.stage("survey"):
+                self.surveying.survey.add(batch, placement, calls)
+
+    def count(self, batch: ReadBatch, calls: Calls, errors: Floats, rows: bytes | None = None) -> None:
+        """All of `add` that needs no sequences."""
         cells = batch.sample_of.astype(np.intp) * len(Status) + calls.status
         counts = np.bincount(cells, minlength=len(batch.samples) * len(Status)).reshape(-1, len(Status))
         for index in np.flatnonzero(counts.any(axis=1)).tolist():
@@ -116,11 +131,7 @@ class Run:
         if len(self._counts) > MAX_SAMPLES:
             raise TaxastreamError(f"the input is over the limit of {MAX_SAMPLES:,} samples a run")
         self._reads.write(self.rows(batch, calls) if rows is None else rows)
-        self.health.add(batch, placement, calls)
-        if self.surveying:
-            assert placement is not None
-            with self.metrics.stage("survey"):
-                self.surveying.survey.add(batch, placement, calls)
+        self.health.add(batch, errors, calls)
 
     def advance(self, source: str, position: Any) -> None:
         self.positions.put(source, position)

@@ -1,4 +1,4 @@
-"""The way to the broker, and the four topics on it."""
+"""The way to the broker, and the five topics on it."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
 from taxastream.errors import SettingError, TaxastreamError
 from taxastream.stream.settings import BrokerSettings
 
-TOPICS = ("reads", "calls", "alerts", "rejected")
+TOPICS = ("reads", "calls", "samples", "alerts", "rejected")
 MAX_MESSAGE_BYTES = 32 << 20
 
 

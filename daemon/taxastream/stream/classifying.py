@@ -1,11 +1,11 @@
-"""The classify agent: from the reads topic to the calls topic. It keeps no state, so any number may share the work."""
+"""The classify agent: from reads to the calls and samples topics. It keeps no state, so any number may share it."""
 
 import asyncio
 import logging
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any
 
@@ -19,17 +19,18 @@ from taxastream.stream.driver import Fetch
 from taxastream.stream.intake import Intake, Message
 from taxastream.stream.meters import Meters
 from taxastream.stream.reads_format import Reads
+from taxastream.stream.routes import Routes
 
 log = logging.getLogger(__name__)
 
 
 class Classifying:
     def __init__(
-        self, broker: Broker, member: str, core: Core, meters: Meters, threads: int, sequences: bool, counts: bool
+        self, broker: Broker, member: str, core: Core, routes: Routes, meters: Meters, threads: int, sequences: bool
     ) -> None:
-        """`sequences` says whether the calls carry them, and `counts` whether reads are counted in the metrics here."""
-        self._topics, self._core, self._meters = broker.topics, core, meters
-        self._sequences, self._counts = sequences, counts
+        """`sequences` says whether they are sent on, for the survey."""
+        self._topics, self._core, self._routes, self._meters = broker.topics, core, routes, meters
+        self._sequences = sequences
         # A GPU takes two full messages at once, and a second thread prepares the next batch meanwhile.
         gpu = core.classifier.device == "cuda"
         self._batch_bytes = reads_format.MESSAGE_BYTES * (1 + gpu)
@@ -58,7 +59,8 @@ class Classifying:
 
     async def _messages(self, fetch: Fetch) -> list[Message]:
         run = asyncio.get_running_loop().run_in_executor
-        batches = _gathered(fetch.records, self._batch_bytes)
+        records = sorted(fetch.records, key=lambda each: (each.key or b"", each.timestamp))  # few samples in a batch
+        batches = reads_format.gathered(records, attrgetter("serialized_value_size"), self._batch_bytes)
         called = await asyncio.gather(*(run(self._pool, self._work, batch) for batch in batches))
         lost = [self._lost(*loss.describe(self.intake.source.name)) for loss in fetch.losses]
         return list(chain(*lost, *called))
@@ -66,27 +68,38 @@ class Classifying:
     def _work(self, messages: list[Any]) -> list[Message]:
         results: list[Message] = []
         kinds: dict[tuple[str, bool], list[Reads]] = {}  # a batch is of one run, and all FASTQ or all FASTA
-        for message in messages:
-            try:
-                reads = reads_format.decode(message, self.intake.source.id)
-            except InputError as error:
-                results += self._rejected(message, str(error))
-            else:
-                if reads.batch:
-                    kinds.setdefault((reads.run, len(reads.batch.qualities) > 0), []).append(reads)
-        return [*results, *map(self._call, kinds.values())]
+        for reads in self._decoded(messages, results):
+            if reads.batch:
+                kinds.setdefault((reads.run, len(reads.batch.qualities) > 0), []).append(reads)
+        return [*results, *chain(*map(self._call, kinds.values()))]
 
-    def _call(self, messages: list[Reads]) -> Message:
+    def _decoded(self, messages: list[Any], rejections: list[Message]) -> Iterator[Reads]:
+        for alike in (list(each) for _, each in groupby(messages, reads_format.kind_of)):
+            if singles := reads_format.decode_singles(alike, self.intake.source.id):
+                yield singles
+                continue
+            for message in alike:
+                try:
+                    yield reads_format.decode(message, self.intake.source.id)
+                except InputError as error:
+                    rejections += self._rejected(message, str(error))
+
+    def _call(self, messages: list[Reads]) -> list[Message]:
         (classifier, encoder), metrics = self._core.loaded, self._meters.metrics
         batch = joined([reads.batch for reads in messages])
         with metrics.stage("place"):
             placement = classifier.place(batch)
         with metrics.stage("call"):
             calls = classifier.call(batch, placement)
-        if self._counts:
+        if self._meters.role == "classify":  # else the survey counts them, without repeats
             metrics.count(calls)
-        called = Called(batch, calls, [reads.span for reads in messages], classifier.versions, self._sequences)
-        return self._to_survey(messages[0].run, encoder.calls(messages[0].run, called))
+        run, spans, routes = messages[0].run, [span for reads in messages for span in reads.spans], self._routes
+        called = Called(batch, calls, placement.stated_error, spans, classifier.versions, sequences=False)
+        parts = routes.by_sample(run, replace(called, sequences=True)) if self._sequences else ()
+        return [
+            routes.to_run(run, encoder.calls(run, called)),
+            *(routes.to_samples(run, partition, encoder.calls(run, part)) for partition, part in parts),
+        ]
 
     def _rejected(self, message: Any, cause: str) -> list[Message]:
         rejected, where = self.intake.rejection(message, cause)
@@ -95,7 +108,7 @@ class Classifying:
             run = reads_format.run_of(message)
         except InputError:
             return [rejected]
-        return [rejected, self._to_survey(run, encode_problem(run, where, f"rejected: {cause}"))]
+        return [rejected, self._routes.to_run(run, encode_problem(run, where, f"rejected: {cause}"))]
 
     def _lost(self, where: str, text: str) -> list[Message]:
         """Nothing says which runs the lost reads were of, so every survey worker is told."""
@@ -103,21 +116,3 @@ class Classifying:
         self._meters.losses.inc()
         topic, value = self._topics["calls"], encode_problem(None, where, text)
         return [Message(topic, None, value, partition=partition) for partition in range(topic.partitions)]
-
-    def _to_survey(self, run: str, value: bytes) -> Message:
-        """All of a run goes to one partition, so one survey worker sees its samples side by side."""
-        topic, key = self._topics["calls"], run.encode()
-        return Message(topic, key, value, partition=zlib.crc32(key) % topic.partitions)
-
-
-def _gathered(messages: Sequence[Any], limit: int) -> Iterator[list[Any]]:
-    """Small messages together, up to this many bytes, in the order in which they were produced."""
-    batch: list[Any] = []
-    size = 0
-    for message in sorted(messages, key=attrgetter("timestamp")):
-        size += message.serialized_value_size
-        if batch and size > limit:
-            yield batch
-            batch, size = [], message.serialized_value_size
-        batch.append(message)
-    yield batch

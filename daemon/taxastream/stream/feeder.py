@@ -58,6 +58,7 @@ class Feeder:
         self.topic = broker.topics["reads"]
         self.sent: Counter[tuple[Path, str]] = Counter()  # reads, by file and sample
         self._sources: dict[tuple[Path, str], str] = {}
+        self._last: dict[tuple[str, str], bytes] = {}  # the read that was sent last, by run and sample
         self._pending: deque[Any] = deque()
         self._partition = int(time.time())
         self._producer = KafkaProducer(
@@ -76,7 +77,10 @@ class Feeder:
                 first = batch.ids[rows[0]], batch.bases[batch.offsets[rows[0]] : batch.offsets[rows[0] + 1]].tobytes()
                 self._sources[path, sample] = reads_format.digest(layout.stem(path.name), sample, *first)
             for value, reads in reads_format.encode(batch, rows):
-                headers = [("batch_id", reads_format.batch_id(self._sources[path, sample], self.sent[path, sample]))]
+                source, start = self._sources[path, sample], self.sent[path, sample]
+                headers = [("batch_id", reads_format.batch_id(source, start))]
+                headers += [("after", self._last[run, sample])] if (run, sample) in self._last else []
+                self._last[run, sample] = reads_format.batch_id(source, start + reads - 1)
                 headers += [("run", run.encode(errors="backslashreplace"))] if run else []
                 self._partition = (self._partition + 1) % self.topic.partitions  # so one big sample spreads out
                 key = sample.encode(errors="backslashreplace")

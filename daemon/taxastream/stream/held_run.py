@@ -1,112 +1,139 @@
-"""A run that a worker holds open: it takes in calls that may come twice, and counts them once."""
+"""A run's tables: the calls of all its reads are counted once, and the findings of all its samples meet."""
 
+import logging
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from taxastream.classify.calls import Calls
-from taxastream.reads.samples import label
-from taxastream.run.run import MAX_SAMPLES, Run
-from taxastream.run.store import Shelf
-from taxastream.stream.calls_format import Called, CallsMessage, MalformedError
+from taxastream.run.run import Run, open_run
+from taxastream.run.store import RESULTS, Shelf
+from taxastream.stream.calls_format import Called, CallsMessage, MalformedError, Update
+from taxastream.stream.held import Held
+from taxastream.stream.intake import Message
 from taxastream.stream.ledger import Ledger
-from taxastream.survey.alerts import Alert, events
+from taxastream.survey.alerts import events
+from taxastream.survey.survey import Survey
 
 QUIET_SECONDS = 1.0  # the tables are written once reads pause for this long
 WRITE_SECONDS = 10.0  # and this often while they don't
 WRITE_SHARE = 0.03  # of the time, at most
 
+log = logging.getLogger(__name__)
 
-class HeldRun:
-    def __init__(
-        self, opening: AbstractContextManager[Run], partition: int, entry: Mapping[str, Any], sent: int
-    ) -> None:
-        self._stack = ExitStack()
-        self.run = run = self._stack.enter_context(opening)
-        self.partition, self.produced, self.sent = partition, entry["produced"], sent
-        self._ledger = Ledger(run.connection)
-        self._samples = set(Shelf(run.connection, "counts"))
-        self._added = self._written = time.monotonic()
-        self._write_cost, self._stale = 0.0, True
-        run.metrics.resume(Counter(run.by_status) - Counter(entry["by_status"]))  # committed just before a crash
-        if (missing := sum(entry["by_status"].values()) - sum(run.by_status.values())) > 0:
+
+class HeldRun(Held):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        setup, inputs = self._setup, {"input": self._setup.routes.topics["calls"].name, "run": self.name}
+        opening = open_run(
+            self.folder, self._classifier, setup.survey, inputs, setup.routes.sheet, setup.described, setup.metrics
+        )
+        self._run = run = self._stack.enter_context(opening)
+        self._ledger, self._foreign = Ledger(run.connection), Ledger(run.connection, "foreign_calls")
+        self._clocks = Shelf(run.connection, "updates")  # by sample, of the last that was taken
+        self._seen.update(run.samples)
+        self._written, self._write_cost, self._stale = time.monotonic(), 0.0, True
+        known = self.entry.get("by_status", {})
+        run.metrics.resume(Counter(run.by_status) - Counter(known))  # committed just before a crash
+        if (missing := sum(known.values()) - sum(run.by_status.values())) > 0:
             self.sent = 0
             run.problem("earlier reads", f"{missing:,} were in this folder, which has been removed since")
         run.write()
+        _link(run)
 
     @property
-    def quiet(self) -> float:
-        """Seconds since the last message."""
-        return time.monotonic() - self._added
+    def awaits(self) -> bool:
+        return self._unsurveyed() > 0
 
-    def add(self, message: CallsMessage) -> None:
-        self._added, self._stale = time.monotonic(), True
+    def add(self, message: CallsMessage, partition: int, produced: float) -> list[Message]:
+        self._stale = True
         for where, text in message.problems.items():
-            self.run.problem(where, text)
+            self._run.problem(where, text)
         if message.called:
-            self._add(message.called)
+            self._run.health.arrived = produced
+            self._count(message.called)
+        if message.updates and self._run.surveying:
+            if message.survey_id == self._survey_id:
+                with self._run.metrics.stage("survey"):
+                    for update in message.updates:
+                        self._update(self._run.surveying.survey, update)
+            else:
+                log.warning("Passed over findings that were made with another library, sheet or watchlist")
+        return []
 
     def problem(self, where: str, text: str) -> None:
         self._stale = True
-        self.run.problem(where, text)
+        self._run.problem(where, text)
 
     def commit(self) -> None:
-        self.run.commit()
-        start = time.monotonic()
+        self._run.commit()
+        self.entry["by_status"], start = self._run.by_status, time.monotonic()
         interval = QUIET_SECONDS if self.quiet > QUIET_SECONDS else WRITE_SECONDS
         if self._stale and start - self._written > max(interval, self._write_cost / WRITE_SHARE):
-            self.run.write()
+            self._run.write()
             self._written, self._stale = time.monotonic(), False
             self._write_cost = self._written - start
 
     def conclude(self, finished: bool) -> None:
-        if finished:
-            self.run.finish()
-        else:
-            self.run.commit()
-            self.run.write(stopping=True)
+        run = self._run
+        self.entry["by_status"] = run.by_status
+        if not finished:
+            run.commit()
+            return run.write(stopping=True)
+        foreign, unsurveyed = not self._ledger.covers(self._foreign), self._unsurveyed()
+        left_out = "reads are left out that were called with another library"
+        astray = (
+            f"taxa.tsv is out by {unsurveyed:,} reads: a survey worker is away or has other settings, "
+            "they were called with --calls-only, or retention removed their sequences"
+        )
+        for where, text, holds in (("calls", left_out, foreign), ("survey", astray, unsurveyed)):
+            if holds or where in run.problems:
+                run.problem(where, text if holds else None)
+        run.finish()
+        return None
 
-    def close(self) -> None:
-        self._stack.close()
-
-    def new_alerts(self) -> list[Alert]:
-        """The events since the last call. Commit first."""
-        alerts = events(self.run.connection, self.sent) if self.run.surveying else []
+    def results(self) -> list[Message]:
+        alerts = events(self._run.connection, self.sent) if self._run.surveying else []
         self.sent += len(alerts)
-        return alerts
+        topic, headers = self._setup.routes.topics["alerts"], [("run", self.name.encode())]
+        return [Message(topic, alert.id.encode(), alert.json().encode(), headers) for alert in alerts]
 
-    def _add(self, called: Called) -> None:
-        run, classifier = self.run, self.run.classifier
-        foreign = called.versions != classifier.versions
-        if not called.sequences and (foreign or run.surveying):
-            why = f"and library {called.versions['library']}" if foreign else "and can't be surveyed"
-            return run.problem(
-                "calls without sequences", f"reads are left out that were called with --calls-only {why}"
-            )
+    def _count(self, called: Called) -> None:
+        if called.versions != self._classifier.versions:  # the worker that has their sequences calls them again
+            self._foreign.enter(called.spans)
+            return
         taxa = np.concatenate([called.calls.taxon, called.calls.nearest])
-        if not foreign and not 0 <= taxa.min() <= taxa.max() < len(classifier.taxonomy.paths):
+        if not 0 <= taxa.min() <= taxa.max() < len(self._classifier.taxonomy.paths):
             raise MalformedError("its taxa are not those of the library that it names")
-        samples = [run.sheet.names.get(label(sample), sample) for sample in called.batch.samples]
-        if len(self._samples) + len(unseen := set(samples) - self._samples) > MAX_SAMPLES:
-            return run.problem("samples", f"reads are left out past {MAX_SAMPLES:,} samples; is the key the sample?")
-        self._samples |= unseen
+        if (named := self._admit(called)) and (new := self._ledger.enter(called.spans)).any():
+            called = named.only(new)
+            self._run.count(called.batch, called.calls, called.errors)
+            self._run.metrics.count(called.calls)
 
-        batch, calls, new = replace(called.batch, samples=samples), called.calls, self._ledger.enter(called.spans)
-        if not new.any():
-            return None
-        if not new.all():
-            batch, calls = batch.only(new), Calls(*(getattr(calls, each.name)[new] for each in fields(Calls)))
-        placement = None
-        if run.surveying or foreign:
-            with run.metrics.stage("place"):
-                placement = classifier.place(batch)
-            if foreign:  # a run has one library, whichever the classify workers had
-                with run.metrics.stage("call"):
-                    calls = classifier.call(batch, placement)
-        run.add(batch, placement, calls)
-        return run.metrics.count(calls)
+    def _update(self, survey: Survey, update: Update) -> None:
+        """Updates come in order, but any number of workers may repeat them."""
+        origin, *last = self._clocks.get(update.sample, [update.origin])
+        if update.origin < origin:  # these clusters have older reads too, so they replace the others
+            survey.forget(update.sample)
+            origin, last = update.origin, []
+        if (clock := [update.produced, update.reads, update.final]) > last:
+            self._clocks.put(update.sample, [origin, *clock])
+            (survey.conclude if update.final else survey.take)(update.sample, update.changes)
+
+    def _unsurveyed(self) -> int:
+        """By how many reads the samples' final findings differ from their calls."""
+        samples = {*self._run.samples, *self._clocks} if self._run.surveying else ()
+        return sum(abs(self._run.reads_of(sample) - self._clocks.get(sample, [0])[-1]) for sample in samples)
+
+
+def _link(run: Run) -> None:
+    """The files at the top of OUT are those of the run that was opened last."""
+    out = run.out.parents[1]
+    for name in RESULTS:
+        draft = out / f".{name}.new"
+        draft.unlink(missing_ok=True)
+        if run.surveying or (run.out / name).exists():
+            draft.symlink_to(run.out.relative_to(out) / name)
+            draft.replace(out / name)

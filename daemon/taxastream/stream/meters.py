@@ -16,7 +16,7 @@ LATENCY_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
 class Meters(Collector):
     def __init__(self, metrics: Metrics, role: str) -> None:
-        self.metrics = metrics
+        self.metrics, self.role = metrics, role
         self.intakes: list[Intake] = []
         named: dict[str, Any] = {"namespace": "taxastream", "registry": metrics.registry}
         self.rejected = Counter("rejected_messages", "Messages that were sent to the rejected topic.", **named)

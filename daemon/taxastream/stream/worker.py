@@ -1,4 +1,4 @@
-"""The worker: reads -> classify agent -> calls -> survey agent -> OUT and alerts."""
+"""The worker: a classify agent, and for the survey a cluster agent and a table agent. docs/kafka.md draws the flow."""
 
 import asyncio
 import gc
@@ -7,26 +7,30 @@ import signal
 import socket
 import time
 from collections.abc import Awaitable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from taxastream.reads.sheets import read_sheets
 from taxastream.report.metrics import Metrics
 from taxastream.report.server import serving
-from taxastream.run.run import Run, open_run
 from taxastream.run.store import open_store
 from taxastream.run.surveying import read_watchlist
 from taxastream.settings import ClassifierSettings, ServerSettings, SheetSettings, SurveySettings, as_json
-from taxastream.stream.broker import Broker
+from taxastream.stream.broker import Broker, Topic
 from taxastream.stream.classifying import Classifying
 from taxastream.stream.core import Core
+from taxastream.stream.held import Held, Setup
+from taxastream.stream.held_run import HeldRun
+from taxastream.stream.held_samples import HeldSamples
 from taxastream.stream.meters import Meters
 from taxastream.stream.reads_format import digest
+from taxastream.stream.routes import Routes
 from taxastream.stream.runs import Runs
 from taxastream.stream.settings import BrokerSettings, WorkerSettings
 from taxastream.stream.surveying import Surveying
 
 DRAIN_SECONDS = 25  # under the 30 that Kubernetes waits before SIGKILL
+CATCH_UP_SECONDS = 8  # of those, for each agent of the survey
 
 log = logging.getLogger(__name__)
 
@@ -38,20 +42,23 @@ class Worker:
         self._broker = Broker.connect(kafka)
         self._core = Core(core, self._meters.metrics)
         self._described = as_json(settings, kafka, core)
-        self._runs: Runs | None = None
+        self._runs: dict[str, Runs] = {}  # by consumer group, in the order of the flow
 
     def run(self, survey: SurveySettings, sheets: SheetSettings, server: ServerSettings) -> int:
         """Until SIGTERM or Ctrl-C. Gives the exit status."""
+        routes = Routes(self._broker.topics, read_sheets(sheets.samples))
         with ExitStack() as stack:
             if self._settings.role != "classify":
-                self._runs = self._open_runs(stack, survey, sheets)
-                self._meters.metrics.resume(self._runs.by_status)
+                read_watchlist(survey, self._core.classifier)  # so that a bad one shows now, not with the first reads
+                surveyed = None if self._settings.calls_only else survey
+                described = {**self._described, **as_json(survey, sheets)}
+                self._open_runs(stack, Setup(self._core, routes, surveyed, described, self._meters.metrics))
             self._meters.healthy.set_function(lambda: not self.health())
             if server.port is not None:
                 out = self._settings.out if self._runs else None
                 web = serving(self._meters.metrics, server.port, server.host, server.token, self.health, out)
                 log.info("Serving %s/", stack.enter_context(web))
-            return asyncio.run(self._work())
+            return asyncio.run(self._work(routes))
 
     def health(self) -> str | None:
         now, limit = time.monotonic(), self._settings.stall_limit
@@ -64,31 +71,31 @@ class Worker:
                 return f"no progress on {intake.source.name} for {now - intake.progressed:.0f} s"
         return None if self._meters.intakes else "starting"
 
-    def _open_runs(self, stack: ExitStack, survey: SurveySettings, sheets: SheetSettings) -> Runs:
-        settings, topic = self._settings, self._broker.topics["calls"]
-        assert settings.out
-        sheet = read_sheets(sheets.samples)
-        read_watchlist(survey, self._core.classifier)  # so that a bad one shows now, not with the first reads
-        described = {**self._described, **as_json(survey, sheets)}
+    def _open_runs(self, stack: ExitStack, setup: Setup) -> None:
+        settings, out = self._settings, self._settings.out
+        assert out
 
-        def opener(folder: Path, name: str) -> AbstractContextManager[Run]:
-            surveyed, inputs = None if settings.calls_only else survey, {"input": topic.name, "run": name}
-            return open_run(folder, self._core.classifier, surveyed, inputs, sheet, described, self._meters.metrics)
+        def runs(folder: Path, topic: Topic, kind: type[Held]) -> Runs:
+            store = stack.enter_context(open_store(folder, {"input": topic.name, "--calls-only": settings.calls_only}))
+            return Runs(folder, store, topic, kind, setup, settings.close_after)
 
-        store = stack.enter_context(
-            open_store(settings.out, {"input": topic.name, "--calls-only": settings.calls_only})
-        )
-        return Runs(settings.out, store, topic, self._core, opener, settings.close_after)
+        tables = runs(out, self._broker.topics["calls"], HeldRun)
+        if not settings.calls_only:
+            self._runs["clusters"] = runs(out / "clusters", self._broker.topics["samples"], HeldSamples)
+        self._runs["tables"] = tables
+        setup.metrics.resume(tables.by_status)
+        self._meters.runs.set_function(lambda: len(tables.open))
 
-    async def _work(self) -> int:
+    async def _work(self, routes: Routes) -> int:
         settings, broker, meters = self._settings, self._broker, self._meters
         member = f"taxastream-{digest(socket.gethostname(), settings.out and settings.out.resolve())[:12]}"
         agents: list[Classifying | Surveying] = []
         if settings.role != "survey":
-            sequences, counts = not settings.calls_only, settings.role == "classify"
-            agents.append(Classifying(broker, member, self._core, meters, self._threads, sequences, counts))
-        if self._runs:
-            agents.append(Surveying(broker, member, self._runs, meters, agents[0].intake if agents else None))
+            sequences = not settings.calls_only
+            agents.append(Classifying(broker, member, self._core, routes, meters, self._threads, sequences))
+        upstream = agents[0].intake if agents else None
+        for group, runs in self._runs.items():
+            agents.append(Surveying(broker, f"{broker.settings.prefix}.{group}", member, runs, meters, upstream))
         meters.intakes = [agent.intake for agent in agents]
 
         gc.freeze()  # or each full collection would walk all of numba and Faust
@@ -113,9 +120,9 @@ class Worker:
     async def _drain(self, agents: list[Classifying | Surveying]) -> None:
         """In the order of the flow, so that the survey takes in what this worker has just called."""
         for agent in agents:
-            if agent is not agents[0]:
+            if isinstance(agent, Surveying):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(agent.intake.catch_up(), DRAIN_SECONDS / 2)
+                    await asyncio.wait_for(agent.catch_up(), CATCH_UP_SECONDS)
             await agent.intake.shut()
             await agent.drain()
             await agent.intake.settle()

@@ -77,11 +77,8 @@ class Register:
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._findings)
 
-    def __getitem__(self, taxon_id: str) -> Finding:
-        return self._findings[self._slots[taxon_id]]
-
     def get(self, taxon_id: str) -> Finding | None:
-        return self[taxon_id] if taxon_id in self._slots else None
+        return self._findings[self._slots[taxon_id]] if taxon_id in self._slots else None
 
     def of_sample(self, sample: str) -> list[Finding]:
         return [self._findings[slot] for slot in self._of_sample(self._samples.get(sample, -1))]

@@ -35,7 +35,11 @@ def prepare(connection: sqlite3.Connection) -> None:
         raise InputError(f"this run's survey is in format {found[0]}, and this release reads format {VERSION}")
 
 
-def samples(connection: sqlite3.Connection) -> list[str]:
+def samples_with_findings(connection: sqlite3.Connection) -> list[str]:
+    return [sample for (sample,) in connection.execute("SELECT DISTINCT sample FROM survey_findings ORDER BY sample")]
+
+
+def samples_with_clusters(connection: sqlite3.Connection) -> list[str]:
     return [sample for (sample,) in connection.execute("SELECT DISTINCT sample FROM survey_clusters ORDER BY sample")]
 
 

@@ -1,20 +1,18 @@
 """The whole flow from placed reads to taxa and alerts."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-import numpy as np
-
-from taxastream.classify.calls import Calls, Reason, Status
+from taxastream.classify.calls import Calls, Status
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.placement import Placement
 from taxastream.reads.batch import ReadBatch
 from taxastream.survey import store
 from taxastream.survey.alerts import KINDS, Alert, AlertLog, alert_id, alert_on, objection
-from taxastream.survey.clusters import Change, Clusters
+from taxastream.survey.clusters import Change
 from taxastream.survey.findings import Barcode, Finding
-from taxastream.survey.placed import PlacedReads
 from taxastream.survey.register import Register, Taxon
+from taxastream.survey.samples import Samples
 from taxastream.survey.watchlist import Watchlist
 
 
@@ -28,36 +26,46 @@ class Survey:
         watchlist: Watchlist | None = None,
         controls: Collection[str] = (),
     ) -> None:
-        store.prepare(connection)
+        self._samples = Samples(connection, classifier.place)
         self._connection, self._classifier = connection, classifier
         self._alerts, self._register = AlertLog(connection), Register(watchlist, controls)
-        self._open: dict[str, Clusters] = {}
-        self._unsaved: set[str] = set()  # samples
         self._changed: set[str] = set()  # taxon ids
         self._finished = store.finished_samples(connection)
-        for sample in store.samples(connection):
+        for sample in store.samples_with_findings(connection):
             self._load(sample)
 
     def add(self, batch: ReadBatch, placement: Placement, calls: Calls) -> None:
-        # COI of other kingdoms is taken too: its consensus says what the noisiest of its reads can't.
-        rows = np.flatnonzero(placement.placed & ((calls.status <= Status.NOVEL) | (calls.reason == Reason.NOT_ANIMAL)))
-        if not len(rows):
-            return
-        rows = rows[np.argsort(batch.sample_of[rows], kind="stable")]
-        reads = PlacedReads.of(batch, placement)
-        changes = []
-        for of_sample in np.split(rows, np.flatnonzero(np.diff(batch.sample_of[rows])) + 1):
-            sample = batch.samples[batch.sample_of[of_sample[0]]]
-            changes += [(row, sample, change) for row, change in self._clusters(sample).add(reads, of_sample)]
-        # In the order of the reads, so that what one sample knows of another doesn't depend on the batch.
-        for _, sample, change in sorted(changes, key=lambda each: each[0]):
+        changes = self._samples.add(batch, placement, calls)
+        for sample in self._finished & self._samples.unsaved:
+            self._reopen(sample)
+        for sample, change in changes:
+            self.take(sample, [change])
+
+    def take(self, sample: str, changes: Iterable[Change]) -> None:
+        """Changes in a sample's clusters, which another process may hold."""
+        self._reopen(sample)
+        for change in changes:
             if (finding := self._apply(sample, change)) and self._may_alert(finding):
                 self._judge(self._register.review(finding), may_raise=True)
 
+    def conclude(self, sample: str, changes: Iterable[Change]) -> None:
+        """The changes that finish a sample. They hold until it changes again."""
+        self._reopen(sample)
+        self._finished.add(sample)
+        self._store(sample).start_final()
+        for change in changes:
+            self._apply(sample, change)
+
+    def forget(self, sample: str) -> None:
+        """Its clusters start over."""
+        self._reopen(sample)
+        for finding in self._register.of_sample(sample):
+            self._register.remove(finding)
+            self._store(sample).drop_finding(False, finding.taxon_id)
+
     def save(self) -> list[Alert]:
         """Call before each commit. Gives the events since the last call."""
-        while self._unsaved:
-            self._open[self._unsaved.pop()].save()
+        self._samples.save()
         for finding in self._register.affected_by(self._changed):
             if self._has_alert(finding):
                 self._judge(self._register.review(finding), may_raise=False)
@@ -66,12 +74,10 @@ class Survey:
 
     def finish(self) -> None:
         """Bring every taxon and alert up to the last read. If reads follow, they go on as if this had not been."""
-        while self._open:
-            self._open.popitem()[1].save()
-        for sample in store.samples(self._connection):
+        self._samples.save()
+        for sample in store.samples_with_clusters(self._connection):
             if sample not in self._finished:
-                self._finish(sample)
-        self._unsaved.clear()
+                self.conclude(sample, self._samples.finish(sample))
         self._changed.clear()
         for finding in sorted(filter(self._may_alert, self._register), key=_order):
             self._judge(self._register.review(finding), may_raise=True, final=True)
@@ -90,25 +96,13 @@ class Survey:
         for taxon_id, reads, barcode in self._store(sample).findings(final=sample in self._finished):
             self._register.put(Finding(taxon_id, sample, reads, Barcode.from_json(barcode)))
 
-    def _clusters(self, sample: str) -> Clusters:
+    def _reopen(self, sample: str) -> None:
         if sample in self._finished:
             self._finished.remove(sample)
             self._store(sample).drop_final()
             for finding in self._register.of_sample(sample):
                 self._register.remove(finding)
             self._load(sample)
-        if sample not in self._open:
-            self._open[sample] = Clusters(self._store(sample), self._classifier.place)
-        self._unsaved.add(sample)
-        return self._open[sample]
-
-    def _finish(self, sample: str) -> None:
-        with store.undone(self._connection):
-            changes = Clusters(self._store(sample), self._classifier.place).finish()
-        self._finished.add(sample)
-        self._store(sample).start_final()
-        for change in changes:
-            self._apply(sample, change)
 
     def _apply(self, sample: str, change: Change) -> Finding | None:
         taxon_id, reads, consensus, merged_into = change
@@ -125,9 +119,11 @@ class Survey:
                 taxon_id, sample, reads, Barcode.of(consensus, self._classifier, old.barcode if old else None)
             )
             stored.put_finding(final, taxon_id, reads, finding.barcode.json())
-        else:
-            finding = Finding(taxon_id, sample, reads, self._register[taxon_id].barcode)
+        elif old:
+            finding = Finding(taxon_id, sample, reads, old.barcode)
             stored.put_count(final, taxon_id, reads)
+        else:  # its consensus was lost on the way here, and the run says that it is incomplete
+            return None
         self._register.put(finding)
         self._changed.add(taxon_id)
         return finding

@@ -1,0 +1,98 @@
+"""From clusters in one place to tables in another, without a broker."""
+
+import random
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from support.runs import final_alerts, summary, table
+from support.survey import fly, mixed, reads_of, stranger
+from taxastream.reads.batch import ReadBatch
+from taxastream.reads.samples import SampleSheet
+from taxastream.report.metrics import Metrics
+from taxastream.settings import ClassifierSettings, SurveySettings
+from taxastream.stream.broker import TOPICS, Topic
+from taxastream.stream.calls_format import Called, CallsMessage, decode
+from taxastream.stream.core import Core
+from taxastream.stream.held import Setup
+from taxastream.stream.held_run import HeldRun
+from taxastream.stream.held_samples import TURN_SECONDS, HeldSamples
+from taxastream.stream.ledger import Span
+from taxastream.stream.routes import Routes
+
+SIZE, MESSAGES = 12, 8
+
+
+@pytest.fixture(scope="module")
+def setup():
+    routes = Routes({name: Topic(name, name, 1) for name in TOPICS}, SampleSheet())
+    return Setup(Core(ClassifierSettings(), Metrics()), routes, SurveySettings(), {}, Metrics())
+
+
+@pytest.fixture(scope="module")
+def fed(setup):
+    """One file's messages, as `feed` numbers them."""
+    reads, classifier = mixed(reads_of(stranger(), 64), reads_of(fly(), 32)), setup.core.classifier
+    messages = []
+    for start in range(0, SIZE * MESSAGES, SIZE):
+        _, bases, qualities = zip(*reads[start : start + SIZE], strict=True)
+        batch = ReadBatch.of("pond", [f"r{start + at}" for at in range(SIZE)], bases, qualities)
+        placement = classifier.place(batch)
+        span = Span("file", start, start + SIZE, SIZE, ("file", start - 1) if start else None)
+        calls = classifier.call(batch, placement)
+        called = Called(batch, calls, placement.stated_error, [span], classifier.versions, sequences=True)
+        messages.append(CallsMessage("run", called, {}, [], ""))
+    return messages
+
+
+@pytest.fixture
+def clustered(setup, fed, tmp_path_factory):
+    def clustered(times, finished=True):
+        """The updates of a new worker that gets the messages with these numbers at these times."""
+        with closing(HeldSamples(setup, tmp_path_factory.mktemp("clusters"), "run", {}, 0)) as held:
+            for number, produced in times:
+                assert not held.add(fed[number], 0, produced)
+            held.conclude(finished)
+            return [decode(message.value) for message in held.results()]
+
+    return clustered
+
+
+@pytest.fixture
+def tabled(setup, fed, tmp_path_factory):
+    def tabled(updates):
+        out = tmp_path_factory.mktemp("out")
+        with closing(HeldRun(setup, out / "runs/run", "run", {}, 0)) as held:
+            for message in [*(replace(each, called=replace(each.called, sequences=False)) for each in fed), *updates]:
+                held.add(message, 0, 0)
+            held.conclude(finished=True)
+        standing = {name: alert for name, alert in final_alerts(out).items() if alert["level"] != "withdrawn"}
+        return summary(out)["complete"], table(out / "taxa.tsv"), standing
+
+    return tabled
+
+
+IN_ORDER = [(number, number) for number in range(MESSAGES)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_order_nor_repeats_of_fed_messages_change_a_finding(clustered, tabled, seed):
+    numbers = [*range(MESSAGES), 0, 3, 3]
+    random.Random(seed).shuffle(numbers)
+    complete, taxa, alerts = tabled(clustered(IN_ORDER))
+    assert (complete, [row["reads"] for row in taxa], len(alerts)) == (True, ["64", "32"], 1)
+    assert tabled(clustered(zip(numbers, range(99), strict=False))) == (complete, taxa, alerts)
+
+
+def test_workers_that_replay_part_of_a_sample_or_all_of_it_change_nothing(clustered, tabled):
+    whole, start, end = clustered(IN_ORDER), clustered(IN_ORDER[:4]), clustered(IN_ORDER[4:])
+    for updates in ([*start, *whole], [*whole, *start, *whole], [*whole, *end], [*end, *whole]):
+        assert tabled(updates) == tabled(whole)
+
+
+def test_reads_whose_forerunners_are_lost_still_raise_their_alert_and_the_run_is_not_whole(clustered, tabled):
+    assert not clustered(IN_ORDER[1:], finished=False)
+    assert clustered([*IN_ORDER[1:], (MESSAGES - 1, TURN_SECONDS + 2)], finished=False)
+    complete, taxa, alerts = tabled(clustered(IN_ORDER[1:]))
+    assert (complete, sum(int(row["reads"]) for row in taxa), len(alerts)) == (False, SIZE * (MESSAGES - 1), 1)
