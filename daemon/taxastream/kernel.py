@@ -1,6 +1,7 @@
 """How this project compiles functions with numba."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -41,7 +42,8 @@ def _cache_folder(chosen: str) -> str:
     it would go on with old steps and constants from other files."""
     package = Path(__file__).parent
     sources = (path.read_bytes() for pattern in _USED_BY_KERNELS for path in sorted(package.glob(pattern)))
-    return str(Path(chosen or package / "__pycache__", hashlib.sha256(b"".join(sources)).hexdigest()[:12]))
+    checked = "-checked" if os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0" else ""  # numba's own key ignores that
+    return str(Path(chosen or package / "__pycache__", hashlib.sha256(b"".join(sources)).hexdigest()[:12] + checked))
 
 
 def step(function: Function) -> Function:

@@ -32,7 +32,9 @@ FACTS = {"pond": {"latitude": -33.5, "longitude": 18.25, "date": "2024-05-06", "
 
 
 def exported(out, rows=ROWS):
-    write_exports(Results(invent_out(out, rows, FACTS | {"blank": {"control": True}})))
+    write_exports(
+        Results(invent_out(out, rows, FACTS | {"blank": {"control": True}, "mock": {"positive_control": True}}))
+    )
     return out / "exports"
 
 
@@ -79,7 +81,7 @@ def test_the_exports_of_a_real_run_hold_its_reads_and_sequences(cod_out):
 
 
 def test_an_occurrence_is_an_animal_at_a_place(tmp_path):
-    with DwCAReader(str(exported(tmp_path) / "darwin-core.zip")) as archive:
+    with DwCAReader(str(exported(tmp_path, [*ROWS, ("mock", COD, 50)]) / "darwin-core.zip")) as archive:
         rows = [{term.removeprefix(DWC): value for term, value in row.data.items()} for row in archive]
         assert "taxastream 1" in archive.metadata.findtext("dataset/abstract/para")
     assert [(row["eventID"], row["scientificName"], row["taxonRank"], row["organismQuantity"]) for row in rows] == [

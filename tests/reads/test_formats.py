@@ -30,6 +30,7 @@ def sequences(taken):
     "change",
     [
         lambda text: text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
         lambda text: text.rstrip(),
         lambda text: text + b"\n\n\n\n\n",
         lambda text: b"\xef\xbb\xbf\n" + text,

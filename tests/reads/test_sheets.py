@@ -21,6 +21,11 @@ SAVED = {
     "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
     "a byte-order mark": lambda text: text.encode("utf-8-sig"),
     "a hint": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "a Markdown fence": lambda text: f"```csv\n{text}```\n",
+    "a Markdown table": lambda text: "".join(
+        f"| {line.replace(',', ' | ')} |\n|--|:-|\n" for line in text.splitlines()
+    ),
+    "a sum": lambda text: text + "Total,,,,48.25\n",
     "a title": lambda text: "Samples of 2024; pond survey\n\n" + text,
     "empty rows and columns": lambda text: "".join(f",{line},,\n,,,\n\n" for line in text.splitlines()),
     "quotes and spaces": lambda text: "".join('"' + line.replace(",", ' ", " ') + '"\r' for line in text.splitlines()),

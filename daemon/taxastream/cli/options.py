@@ -136,12 +136,12 @@ def _convert(each: Setting, value: Any, where: str, folder: Path) -> Any:
     choices = {str(choice).lower(): choice for choice in get_args(each.kind)}
     text = str(value)
     try:
-        if isinstance(value, list) or (each.kind is Path and not text):
+        if isinstance(value, list) or (each.kind is Path and (not text or "\0" in text)):
             raise ValueError
         if get_origin(each.kind) is Literal or each.kind is bool:
             return (choices or TRUTHS)[text.strip().lower()]
         result: Any = folder / Path(text).expanduser() if each.kind is Path else each.kind(text)
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, RuntimeError):  # the last is for a ~name that is no user
         wanted = "one of " + ", ".join(map(str, choices.values())) if choices else KINDS[each.kind]
         raise SettingError(f"{where} must be {wanted}" + ("" if each.option.secret else f", not {text!r}")) from None
     if each.option.minimum is not None and not result >= each.option.minimum:

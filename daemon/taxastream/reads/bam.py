@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BytesIO
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from taxastream.reads.text import Records
 MAGIC = b"BAM\1"
 END_OF_FILE = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2
 MAX_RECORD = 1 << 28  # bytes
+HIGHEST = ord("~")  # of the qualities
 FIXED = 36  # bytes of a record before its name
 
 _SIZES = struct.Struct("<12xB3xH2xI")  # of a record's name, its CIGAR and its sequence
@@ -66,6 +68,8 @@ def split(data: bytearray, limit: int) -> Records:
     sequences = [record.sequence for record in records]
     stated = list(map(len, qualities)) == list(map(len, sequences))
     batch = ReadBatch.of(NO_SAMPLE, ids, sequences, qualities if stated else ())
+    if batch.qualities.max(initial=0) > HIGHEST:  # dnaio lets them pass
+        batch = replace(batch, qualities=np.frombuffer(batch.qualities.clip(max=HIGHEST).tobytes(), np.uint8))
     lines = "".join([(name + tags).replace("\n", " ") + "\n" for name, tags in zip(ids, headers, strict=False)])
     return Records(batch, lines, np.array(starts[1 : len(records) + 1], np.int64), problem)
 

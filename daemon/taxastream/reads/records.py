@@ -8,7 +8,7 @@ from isal.isal_zlib import crc32
 from taxastream.errors import InputError
 from taxastream.reads import bam
 from taxastream.reads.tail import Tail
-from taxastream.reads.text import CUT_SHORT, FASTA, FASTQ, LONGEST, NOT_READS, NOTHING, Records, split
+from taxastream.reads.text import BARE_CR, CUT_SHORT, FASTA, FASTQ, LONGEST, NOT_READS, NOTHING, Records, split
 
 BUFFER = 1 << 20  # bytes
 LONGEST_LINE = 2 * LONGEST  # the rest of a line is dropped as it comes, which bounds memory
@@ -23,6 +23,7 @@ class RecordFile:
         self._tail: Tail | None = None
         self._buffer = bytearray()
         self._kind = 0  # the first byte of the format, once it is known
+        self._bare_cr = False
 
     @property
     def whole(self) -> bool:
@@ -70,7 +71,7 @@ class RecordFile:
                     return records
                 raise
             if block:
-                self._buffer += block
+                self._buffer += block.replace(b"\r", b"\n") if self._bare_cr else block
                 continue
             records = self._split(limit, final and tail.whole)
             if final and not records.batch and not records.problem and not self.drained:
@@ -80,7 +81,11 @@ class RecordFile:
     def _split(self, limit: int, final: bool = False) -> Records:
         if not self._buffer or not (self._kind or self._find_kind()):
             return NOTHING
-        return bam.split(self._buffer, limit) if self._kind == BAM else split(self._buffer, self._kind, limit, final)
+        if self._kind == BAM:
+            return bam.split(self._buffer, limit)
+        if not self.count and BARE_CR.match(self._buffer):
+            self._buffer, self._bare_cr = self._buffer.replace(b"\r", b"\n"), True
+        return split(self._buffer, self._kind, limit, final)
 
     def _find_kind(self) -> int:
         if self._buffer.startswith(bam.MAGIC):

@@ -22,6 +22,8 @@ MAX_COLUMNS = 1_000
 SEPARATORS = "\t;,|"
 WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # how XLSX and ODS files start, and XLS files
 HEADER_WITHIN = 200  # rows; Illumina's settings come before the header
+# A row that is no entry: Markdown's fence, a rule, or a sum.
+DECORATION = re.compile(r"```\w*|[-=_:+ ]+|(total|sum)s?:?[-\d.,]*", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -87,7 +89,7 @@ def _read_workbook(path: Path, data: bytes) -> list[Table]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise SettingError(f"{path} can't be read as a workbook: {error}") from error
     return [
         _table(f"{path} [{name}]" if len(names) > 1 else str(path), enumerate(sheet.iter_rows(), 1))
@@ -131,7 +133,7 @@ def _table(name: str, lines: Iterable[tuple[int, Iterable[object]]]) -> Table:
         cells = [_text(value) for value in values]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
+        if cells and not DECORATION.fullmatch("".join(cells)):
             rows.append(Row(line, cells))
         if len(rows) > MAX_ROWS or len(cells) > MAX_COLUMNS:
             raise SettingError(f"{name} is over the limit of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")

@@ -1,6 +1,7 @@
 """FASTQ and FASTA text, parsed straight into the arrays of a batch. An object for each read would cost more."""
 
 import codecs
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ FASTQ, FASTA = b"@>"
 LONGEST = 1 << 21  # bytes; a longer header or read is cut to this, which leaves a read that is still too long to call
 NOT_READS = "this is not FASTQ, FASTA or unaligned BAM"
 CUT_SHORT = "the record is cut short"
+BARE_CR = re.compile(rb"[^\r\n]*+\r+[^\r\n]")  # the first line ends as on an old Mac
 
 _NEWLINE, _SPACE, _PLUS, _COMMENT = b"\n +#"
 _NONE, _CUT, _NO_AT, _NO_PLUS, _LENGTHS = range(5)
@@ -47,6 +49,7 @@ def parse(text: bytes) -> Records:
     text = text.removeprefix(codecs.BOM_UTF8).lstrip()
     if not text or text[0] not in (FASTQ, FASTA):
         return NOTHING._replace(problem=NOT_READS if text else None)
+    text = text.replace(b"\r", b"\n") if BARE_CR.match(text) else text
     return split(text, text[0], len(text) // 2 + 1, final=True)
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO, cast
 
+from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from taxastream.errors import InputError
@@ -21,7 +22,7 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with xopen(path, "rb", threads=0) as file:
             yield cast(io.BufferedReader, file)
-    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error, IsalError, lzma.LZMAError) as error:  # type: ignore[misc]
         raise InputError(f"{path} can't be read: {getattr(error, 'strerror', None) or error}") from error
 
 
