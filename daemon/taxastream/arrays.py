@@ -7,6 +7,6 @@ from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
-Words = NDArray[np.uint64]
+Words = NDArray[np.unsignedinteger[Any]]
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]

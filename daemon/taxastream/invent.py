@@ -7,8 +7,8 @@ from taxastream.classify.align import PAD, UNKNOWN_ROW
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD, LIBRARY_LEVELS, READ_LEVELS
 from taxastream.classify.frame import CODE
-from taxastream.classify.placement import BASES, FRAME_LENGTH
-from taxastream.simulate import LETTERS, with_transitions
+from taxastream.classify.placement import BASES, FRAME_LENGTH, LETTERS
+from taxastream.simulate import with_transitions
 
 CODONS = np.array(np.unravel_index(np.arange(64), (4, 4, 4)), np.uint8).T
 STOPS = ("TAA", "TAG", "AGA", "AGG")  # of invertebrate or vertebrate mitochondria

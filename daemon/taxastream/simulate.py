@@ -10,11 +10,10 @@ from Bio.Seq import reverse_complement
 from taxastream.arrays import Bytes, Floats, Ints
 from taxastream.classify import primers
 from taxastream.classify.frame import CODE, NO_QUALITY, Profile, place
-from taxastream.classify.placement import BASES, FIRST_CODON, FRAME_LENGTH, MISSING, Placement
+from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH, LETTERS, MISSING, Placement
 from taxastream.kernel import kernel
 from taxastream.reads.batch import ReadBatch
 
-LETTERS = np.frombuffer(BASES.encode(), np.uint8)
 ADAPTER = "AATGTACTTCGTTCAGTTACGTATTGCT"  # of Oxford Nanopore's ligation kits
 FORWARD_PRIMER, REVERSE_PRIMER = primers.LCO1490.sequence, primers.HCO2198.sequence
 WINDOW_SHARES = {"Folmer": 0.58, "BF3/BR2": 0.04, "Leray": 0.18, "fwh": 0.04, "Zeale": 0.04}  # the rest: fragments

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.arrays import Bytes, Floats, Ints, Words
 from taxastream.classify import pieces, primers
 from taxastream.classify.align import BAND, LEAD, MOST_ROWS, align
 from taxastream.classify.placement import BASES, DOUBT, FRAME_LENGTH, MISSING, Placement
@@ -84,7 +84,7 @@ def _place_each(
     bases: Bytes,
     qualities: Bytes,
     offsets: Ints,
-    words: Ints,
+    words: Words,
     codes: Bytes,
     seeds: Ints,
     scores: Ints,

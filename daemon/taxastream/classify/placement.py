@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from taxastream.arrays import Bools, Bytes, Floats, Ints
 
 FRAME_LENGTH = 658
@@ -10,6 +12,7 @@ FIRST_CODON = 1  # the frame starts on the last base of a codon
 # A cell of a frame is 0 to 3 for A, G, C, T (so the high bit tells a transversion, and 3 - base is the complement),
 # plus DOUBT where it lies beside an indel or has a low quality, or MISSING where the read has no base for it.
 BASES = "AGCT"
+LETTERS = np.frombuffer(f"{BASES}N".encode(), np.uint8)
 DOUBT = 4
 MISSING = 8
 

@@ -96,4 +96,5 @@ def _check_sequences(
 def _distance(packed: Words, read: int, length: int, sequences: Words, sequence: int) -> float:
     differing, compared = mismatches(packed, read, sequences, sequence, SURE)
     uncovered = f32(UNCOVERED_WEIGHT) * f32(length - compared) + f32(1e-3)
-    return f32((f32(differing) + f32(UNCOVERED_DISTANCE) * uncovered) / (f32(compared) + uncovered))
+    distance: float = (f32(differing) + f32(UNCOVERED_DISTANCE) * uncovered) / (f32(compared) + uncovered)
+    return distance

@@ -1,6 +1,6 @@
 """Find roughly where a read lies in the frame, from k-mers that have one usual place in it."""
 
-from taxastream.arrays import Ints
+from taxastream.arrays import Ints, Words
 from taxastream.classify.align import BAND, MARGIN, MOVE
 from taxastream.classify.placement import FRAME_LENGTH
 from taxastream.kernel import i32, i64, step, u64
@@ -15,7 +15,7 @@ NO_SEED = 0
 
 
 @step
-def best_diagonal(words: Ints, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints) -> tuple[int, bool, int]:
+def best_diagonal(words: Words, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints) -> tuple[int, bool, int]:
     """The most seeds that agree, their strand, and their frame position less read position on the forward strand.
 
     `words` holds the read's codes. Each word gets the mark of a k-mer that ends in it: see `_mark`.
@@ -49,7 +49,7 @@ def _bins(length: int) -> int:
 
 
 @step
-def _look_up(words: Ints, count: int, back: int, seeds: Ints, hits: Ints) -> None:
+def _look_up(words: Words, count: int, back: int, seeds: Ints, hits: Ints) -> None:
     """The seed of the k-mer that ends so many bases before the end of each word.
 
     A seed is 0 for a k-mer with no usual place, p + 1 for one that ends at frame position p,
@@ -66,8 +66,8 @@ def _look_up(words: Ints, count: int, back: int, seeds: Ints, hits: Ints) -> Non
 @step
 def _mark(seed: int, end: int, length: int, bins: int) -> int:
     """Strand and diagonal as one positive number."""
-    mark = i32(bins * BIN - seed + end - K + 1) if seed < 0 else i32(seed - 1 - end + length)
-    return i32(mark if seed else NO_SEED)
+    mark: int = i32(bins * BIN - seed + end - K + 1) if seed < 0 else i32(seed - 1 - end + length)
+    return mark if seed else NO_SEED
 
 
 @step

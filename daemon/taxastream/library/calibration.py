@@ -10,7 +10,7 @@ from taxastream.classify.evidence import Weigher
 from taxastream.classify.frame import place
 from taxastream.classify.index import Index
 from taxastream.classify.model import Model
-from taxastream.classify.placement import MISSING
+from taxastream.classify.placement import LETTERS, MISSING
 from taxastream.classify.primers import WINDOWS
 from taxastream.classify.verdict import NOVEL, adjusted, comparable, safe_ranks
 from taxastream.classify.vote import RANK_COUNT
@@ -20,7 +20,7 @@ from taxastream.library.library import NEUTRAL_ODDS
 from taxastream.library.references import References
 from taxastream.library.taxonomy import FAMILY, GENUS, ROOT, SPECIES, Taxonomy
 from taxastream.reads.batch import ReadBatch
-from taxastream.simulate import LETTERS, field_reads, with_transitions
+from taxastream.simulate import field_reads, with_transitions
 
 LEAST_READS, MOST_READS, READS_A_RECORD = 2_000, 24_000, 10
 FEW_SPECIES, MOST_FOLDS = 2_000, 16  # with fewer, a fifth of the species is left out, several times over

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import edlib
@@ -10,11 +10,10 @@ import numpy as np
 
 from taxastream.arrays import Bools, Bytes, Floats, Ints
 from taxastream.classify.frame import CODE
-from taxastream.classify.placement import BASES, MISSING, Placement
+from taxastream.classify.placement import BASES, LETTERS, MISSING, Placement
 from taxastream.kernel import kernel
 from taxastream.reads.batch import ReadBatch
 
-LETTERS = np.frombuffer(f"{BASES}N".encode(), np.uint8)
 GAP = 4
 ONE_HOT = np.eye(MISSING + 1, GAP, dtype=np.bool_)
 FLANK_WEIGHT = 0.25  # bases outside the frame may be a primer, which reads share, or an adapter, which they don't
@@ -41,15 +40,11 @@ class Pile:
 
     @classmethod
     def of(cls, reads: Sequence[KeptRead], draft: str) -> Self:
-        target = draft.encode()
-        found = [edlib.align(read.bases.encode(), target, "HW", "path") for read in reads]
-        layout = [
-            (alignment["locations"][0][0] or 0, len(read.bases), read.lead, read.tail)
-            for read, alignment in zip(reads, found, strict=True)
-        ]
+        found = [_aligned(read.bases, draft) for read in reads]
+        layout = [(start, len(read.bases), read.lead, read.tail) for read, (start, _) in zip(reads, found, strict=True)]
         cells = np.full((len(reads), len(draft)), MISSING, np.uint8)
         votes, insertions = np.zeros((len(draft), 5)), np.zeros((len(draft) + 1, 4))
-        cigars = np.frombuffer("".join(alignment["cigar"] for alignment in found).encode(), np.uint8)
+        cigars = np.frombuffer("".join(cigar for _, cigar in found).encode(), np.uint8)
         _stack(encode("".join(read.bases for read in reads)), cigars, np.array(layout), cells, votes, insertions)
         insertions[0] = 0  # what overhangs the draft
         return cls(draft, cells, votes, insertions[:-1])
@@ -89,6 +84,13 @@ class Pile:
     def rival_votes(self) -> Floats:
         """[base, position]: the votes for other bases than the draft's."""
         return np.ascontiguousarray((self.votes[:, :GAP] * ~ONE_HOT[encode(self.draft)]).T)
+
+
+@lru_cache(maxsize=4096)
+def _aligned(bases: str, draft: str) -> tuple[int, str]:
+    """The read's start in the draft, and its CIGAR. A draft seldom changes as its first reads are joined by more."""
+    alignment = edlib.align(bases.encode(), draft.encode(), "HW", "path")
+    return alignment["locations"][0][0] or 0, alignment["cigar"]
 
 
 def _top(votes: Floats) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from Bio.Seq import reverse_complement
 
 from taxastream.arrays import Floats, Ints, Words
 from taxastream.classify.bits import pack
@@ -11,7 +12,6 @@ from taxastream.classify.frame import CODE
 from taxastream.classify.placement import Placement
 from taxastream.reads.batch import ReadBatch
 from taxastream.survey.pile import KeptRead, letters
-from taxastream.survey.trim import reverse_complement
 
 FLANK = 40  # holds a primer
 CLEAN = letters(CODE).encode()  # a table from any letter to A, C, G, T or N

@@ -5,21 +5,17 @@ from collections.abc import Sequence
 import edlib
 import numpy as np
 from Bio.Data.IUPACData import ambiguous_dna_values
+from Bio.Seq import reverse_complement
 
 from taxastream.classify.placement import FRAME_LENGTH, Placement
 from taxastream.classify.primers import FORWARD, REVERSE, Primer
 from taxastream.survey.pile import FLANK_WEIGHT, Pile
 
 EQUALITIES = [(code, base) for code, bases in ambiguous_dna_values.items() for base in bases if code != base]
-COMPLEMENT = str.maketrans("ACGT", "TGCA")
 MIRRORED = [primer._replace(edge=FRAME_LENGTH - primer.edge) for primer in REVERSE]  # as the reverse strand has them
 REACH = 30  # bases by which the frame may run on into a primer
 MOST_EDITS = 0.15  # of a primer's bases
 CLIPPED = 8  # bases that the frame may leave out at an end, where they are unusual for COI
-
-
-def reverse_complement(sequence: str) -> str:
-    return sequence.translate(COMPLEMENT)[::-1]
 
 
 def barcode_span(pile: Pile, placement: Placement) -> tuple[int, int]:
