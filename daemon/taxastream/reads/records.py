@@ -10,7 +10,7 @@ from taxastream.reads import bam
 from taxastream.reads.tail import Tail
 from taxastream.reads.text import BARE_CR, CUT_SHORT, FASTA, FASTQ, LONGEST, NOT_READS, NOTHING, Records, split
 
-BUFFER = 1 << 20  # bytes
+BUFFER = 1 << 22  # bytes
 LONGEST_LINE = 2 * LONGEST  # the rest of a line is dropped as it comes, which bounds memory
 BAM = bam.MAGIC[0]
 

@@ -12,7 +12,7 @@ from taxastream.reads.pairs import merge
 from taxastream.reads.records import RecordFile
 from taxastream.reads.text import Records
 
-BATCH = 512  # records
+BATCH = 2048  # records; the tables of each stage then stay in the cache for long enough
 DUPLEX_NOTE = "the simplex parents of duplex reads are left out, so that each molecule counts once"
 
 
