@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.barcodes import ANIMALS, barcode_of, lineage_of, sintax
 from support.fuzz import SCALE, seeded
 from support.runs import FORWARD, REVERSE, dna, put, summary, table, turned
+from support.survey import stranger
 from taxastream.cli.main import main
 from taxastream.reads import sites
 
@@ -19,7 +20,7 @@ TAGS = "ACGTACGTAC", "TTGGCCAATG"
 
 def odd(rng):
     """A barcode that is cut, repeated, folded, riddled or buried, in any mix."""
-    read = barcode_of(rng.choice(ANIMALS))
+    read = rng.choice([barcode_of(rng.choice(ANIMALS)), stranger(rng.randrange(9))])
     for _ in range(rng.randrange(4)):
         start, stop = sorted(rng.choice([0, len(read), rng.randint(0, len(read))]) for _ in range(2))
         size, rate = rng.choice([1, 2, 3, 15, 31, 32, 33, 64, 300, 3000]), rng.choice([0.02, 0.1, 0.3])
@@ -42,7 +43,7 @@ def odd(rng):
 
 
 def fastq(reads, rng):
-    scales = ["I", "5?I", "!~", "#+5", "\x7f!I"]
+    scales = ["I", "5?I", "+5?I" * 9 + "!", "\x7f~I", "I", "!#+5"]
     qualities = ("".join(rng.choices(rng.choice(scales), k=len(read))) for read in reads)
     return "".join(f"@r{at}\n{read}\n+\n{each}\n" for at, (read, each) in enumerate(zip(reads, qualities, strict=True)))
 
@@ -68,7 +69,7 @@ def exercise(folder, rng):
     run("classify", folder / "in", "-o", folder / "built", "--library", folder / "odd.lib")
     run("classify", folder / "in", "-o", folder / "tagged", "--samples", sheet)
     assert summary(folder / "default")["reads"] == len(reads) + 600
-    assert min(summary(folder / "default")["by_status"].values()) > 0
+    assert all(summary(folder / "default")["by_status"][status] for status in ("known", "novel", "unusable"))
     assert all(table(folder / out / "taxa.tsv") for out in ("default", "built"))
     assert summary(folder / "tagged")["samples"]["a"]["reads"]
 

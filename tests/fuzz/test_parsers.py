@@ -6,12 +6,13 @@ import json
 import struct
 import zipfile
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pytest
 
-from support.barcodes import ANIMALS, barcode_of, lineage_of, sintax
+from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of, default_classifier, lineage_of, sintax
 from support.fuzz import mutants, seeded
 from support.references import genbank
 from support.runs import FORWARD, REVERSE, Taken, bam, dna, fastq, put, read, some_reads
@@ -25,6 +26,8 @@ from taxastream.library.taxonomy import RANKS, Taxonomy
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
 from taxastream.reads.tags import Demultiplexer
+from taxastream.stream import calls_format, reads_format
+from taxastream.stream.ledger import Span
 from taxastream.survey.watchlist import Watchlist
 
 COD = ("Chordata", "Actinopterygii", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")
@@ -50,7 +53,9 @@ def fuzz(use, contents, path):
 BOTH = {"read", "refused"}
 TAGS = b"qsf\0\0\0\0mvBc" + struct.pack("<I", 2) + b"\1\0BCZkit_barcode07\0alZpond\0dxi" + struct.pack("<i", 0)
 READS = {
-    "MinKNOW": fastq((f"{name} sample_id=x barcode=barcode0{name[-1]}", bases) for name, bases in some_reads(4, "r", 9)),
+    "MinKNOW": fastq(
+        (f"{name} sample_id=x barcode=barcode0{name[-1]}", bases) for name, bases in some_reads(4, "r", 9)
+    ),
     "Dorado": fastq((f"{name}\tBC:Z:kit_barcode01\tal:Z:a\tdx:i:1", "ACGT") for name in ("a", "b", "a;b")),
     "FASTA": b">a x\nACGT\nAC\n>b\n\n>c\nacgu\n",
     "gzip": gzip.compress(fastq(some_reads(3)), mtime=0) * 2,
@@ -90,7 +95,7 @@ SHEETS = {
     "facts": "barcode,alias,type,site,lat,lon,date\n1,Étang,blank,x,51°30'N,-3.5,13/02/2024\nNB02,b,,y,1,2,45000\n",
     "tags": f"sample;tag_fw;tag_rv;primer_fw;primer_rv\na;ACGTACGT;TTGGCCAA;{FORWARD};HCO2198\nb;GGATCCAT;TTGGCCAA;;\n",
     "ngsfilter": f"lib\ta\tacgtacgt:ttggccaa\t{FORWARD}\t{REVERSE}\nlib\tb\tggatccat\t{FORWARD}\t{REVERSE}\n",
-    "Illumina": "[Header]\nDate,1 May 2020\n[Data]\nSample_ID,index,fastq\na,ACGTACGT,a_R1.fq\nb,GGATCCAT,b/*.fq\n[More]\n",
+    "Illumina": "[Header]\nDate,1 May 2020\n[Data]\nSample_ID,index,fastq\na,ACGTACGT,a_R1.fq\nb,,b/*.fq\n[More]\n",
 }
 
 
@@ -151,8 +156,12 @@ REFERENCES = {
             "AB2.1 Gadus cf. morhua voucher X",
         )
     ),
-    "GenBank": genbank("AB1", DNA) + genbank("AB2", DNA * 30, features=[("join(9..30,complement(1..5))", '/gene="COI"')]),
-    "BOLD": "\t".join(("processid", *RANKS, "markercode", "nuc")) + "\n" + "\t".join(("A-1", *COD, "COI-5P", DNA)) + "\n",
+    "GenBank": genbank("AB1", DNA)
+    + genbank("AB2", DNA * 30, features=[("join(9..30,complement(1..5))", '/gene="COI"')]),
+    "BOLD": "\t".join(("processid", *RANKS, "markercode", "nuc"))
+    + "\n"
+    + "\t".join(("A-1", *COD, "COI-5P", DNA))
+    + "\n",
     "CSV": f'id,taxon,sequence\na,"k__Animalia; p__Chordata; g__Gadus; s__morhua",{DNA}\nb,Gadus sp.,{DNA}\n',
 }
 
@@ -177,6 +186,39 @@ def test_settings(tmp_path):
     known = known_settings()
     text = 'out = "~/o"\nsamples = ["a", "b"]\nthreads = 4\nsettle = 1.5\ncalls-only = true\ndevice = "cpu"\n'
     assert fuzz(use, mutants(text.encode(), 200), tmp_path / "settings.toml") == BOTH
+
+
+@pytest.mark.parametrize("part", ["value", "key", "run", "batch_id"])
+def test_messages_of_reads(tmp_path, part):
+    good = {
+        "value": READS["MinKNOW"],
+        "key": b"a" * 990,
+        "run": b"b" * 990,
+        "batch_id": reads_format.batch_id("0" * 32, 7),
+    }
+
+    def use(path):
+        parts = good | {part: path.read_bytes()}
+        value, key = parts.pop("value"), parts.pop("key") if part == "key" else None
+        message = SimpleNamespace(value=value, key=key, headers=list(parts.items()), partition=0, offset=0)
+        reads = reads_format.decode(message, "topic")
+        assert sum(span.reads for span in reads.spans) == len(reads.batch)
+
+    assert fuzz(use, mutants(good[part]), tmp_path / "message") == ({"read"} if part == "batch_id" else BOTH)
+
+
+def test_messages_of_calls(tmp_path):
+    batch, versions = batch_of([barcode_of(ANIMALS[0])[:130], "GG"], ["I" * 130, "##"]), {"model": "m", "library": "l"}
+    called = calls_format.Called(batch, calls_of(batch), np.zeros(2), [Span("file", 4, 6, 2)], versions, True)
+    good = calls_format.Encoder(default_classifier().taxonomy).calls("monday", called)
+
+    def use(path):
+        if back := calls_format.decode(path.read_bytes()).called:
+            assert len(back.batch) == len(back.calls) == sum(span.reads for span in back.spans)
+            assert back.batch.offsets[-1] == len(back.batch.bases)
+            assert back.batch.sample_of.max() < len(back.batch.samples)
+
+    assert fuzz(use, mutants(good, 300), tmp_path / "message") == BOTH
 
 
 def test_a_damaged_library_is_refused_or_is_the_same(tmp_path):

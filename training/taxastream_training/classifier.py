@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from taxastream.classify.classifier import Classifier
 from taxastream.classify.frame import Profile
 from taxastream.classify.model import ANIMAL_ODDS, CALIBRATORS, LIBRARY, PROFILE, Model
 from taxastream.files import replacing
 from taxastream.library.assembly import assemble, without_sequences
-from taxastream.library.formats import Record, read_fasta, read_sintax
+from taxastream.library.formats import Record, read_fasta, usable_references
 from taxastream.library.formats.records import NO_LINEAGE
 from taxastream_training.calibrator import train_calibrator
 from taxastream_training.examples import Examples
@@ -37,7 +37,7 @@ class Recipe:
 
 def train_classifier(references: Sequence[Path], decoys: Path, recipe: Recipe, out: Path) -> None:
     torch.set_flush_denormal(True)
-    records = list(chain.from_iterable(map(read_sintax, references)))
+    records = usable_references(references, Classifier.open(device="cpu").taxonomy)
     decoy_records = [Record(name, NO_LINEAGE, sequence) for name, sequence in read_fasta(decoys)]
     checkpoints = claim(out, vars(recipe), [*references, decoys])
 

@@ -1,9 +1,8 @@
 """A library in memory, and as a file: NumPy's .npz, with no pickled objects."""
 
 import zipfile
-import zlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -78,19 +77,29 @@ class Library:
         if not path.is_file():
             raise SettingError(f"there is no library at {path}; `taxastream library build` makes one")
         try:
-            with np.load(path) as arrays:
-                _check(path, int(arrays["format"]), str(arrays["model_version"]), model_version)
-                index, decoys = (Index(*(arrays[f"{each}_{name}"] for name in _INDEX_ARRAYS)) for each in _INDEXES)
-                taxonomy = Taxonomy(
-                    arrays["names"].tobytes().decode().split("\n"), np.ascontiguousarray(arrays["paths"])
-                )
-                library = cls(model_version, taxonomy, index, decoys, *(arrays[name] for name in _ARRAYS))
-                vars(library)["version"] = str(arrays["version"])  # spares hashing it all again
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            with zipfile.ZipFile(path) as archive:
+                read = partial(_read, archive)
+                _check(path, int(read("format")), str(read("model_version")), model_version)
+                index, decoys = (Index(*(read(f"{each}_{name}") for name in _INDEX_ARRAYS)) for each in _INDEXES)
+                taxonomy = Taxonomy(read("names").tobytes().decode().split("\n"), np.ascontiguousarray(read("paths")))
+                library = cls(model_version, taxonomy, index, decoys, *map(read, _ARRAYS))
+                vars(library)["version"] = str(read("version"))  # spares hashing it all again
+        except (SettingError, PermissionError):
+            raise
+        except Exception as error:  # zipfile and NumPy have a dozen kinds for a damaged file
             raise InputError(
                 f"{path} is not a taxastream library, or is damaged. `taxastream library build` makes one."
             ) from error
         return library
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """np.load stops where a damaged shape says, and only the end of a part has its checksum tested."""
+    with archive.open(f"{name}.npy") as file:
+        array = np.lib.format.read_array(file)
+        if file.read(1):
+            raise ValueError(f"{name} is longer than its shape")
+    return array
 
 
 def _check(path: Path, format_version: int, built_with: str, model_version: str) -> None:

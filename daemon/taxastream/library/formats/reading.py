@@ -63,6 +63,11 @@ def read_references(paths: Iterable[Path], known: Taxonomy) -> Iterator[Record]:
                 )
 
 
+def usable_references(paths: Iterable[Path], known: Taxonomy) -> list[Record]:
+    """Without the records that their files show to be unfit."""
+    return [record for record in read_references(paths, known) if not record.left_out]
+
+
 def _waiting(path: Path, numbers: dict[Label, int], listed: dict[str, tuple[int, Path]]) -> Iterator[Waiting]:
     """The file's records. Its labels go to `numbers`, and its rows without sequences to `listed`."""
     empty = True
