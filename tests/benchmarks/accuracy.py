@@ -24,15 +24,19 @@ FIGURES = (
 )
 
 
-def main(library, benchmark="tune"):
+def figures(benchmark, platform, *options):
     scoring, folder = runpy.run_path(SHARED / "tools/score.py"), SHARED / "data/benchmark" / benchmark
+    with tempfile.TemporaryDirectory() as out:
+        taxastream("classify", folder / f"{platform}.fastq.gz", "-o", out, "--calls-only", *options, check=True)
+        scores = scoring["score"](scoring["load"](folder / "truth.tsv"), scoring["load"](f"{out}/reads.tsv"))
+    return [scores[figure] for figure in FIGURES]
+
+
+def main(library, benchmark="tune"):
     print("library", "reads", *FIGURES, sep="\t")
     for name, options in (("built", ["--library", library]), ("default", [])):
         for platform in ("r10", "r9", "leray"):
-            with tempfile.TemporaryDirectory() as out:
-                taxastream("classify", folder / f"{platform}.fastq.gz", "-o", out, "--calls-only", *options, check=True)
-                figures = scoring["score"](scoring["load"](folder / "truth.tsv"), scoring["load"](f"{out}/reads.tsv"))
-            print(name, platform, *(figures[figure] for figure in FIGURES), sep="\t")
+            print(name, platform, *figures(benchmark, platform, *options), sep="\t")
 
 
 if __name__ == "__main__":

@@ -54,11 +54,11 @@ def train_classifier(references: Sequence[Path], decoys: Path, recipe: Recipe, o
     model = Model(out)
     folds = Folds(animals, others, model)
     assemble(without_sequences(folds.references.groups()), folds.all_decoys, model.version).save(out / LIBRARY)
-    _calibrate(folds, recipe, checkpoints, out)
+    calibrate(folds, recipe, checkpoints, out)
     log.info("%s is ready; its %s folder may be deleted", out, CHECKPOINTS)
 
 
-def _calibrate(folds: Folds, recipe: Recipe, checkpoints: Path, out: Path) -> None:
+def calibrate(folds: Folds, recipe: Recipe, checkpoints: Path, out: Path) -> None:
     all_plans = plans(len(folds.references.lineages), recipe.rounds)
     saved = [checkpoints / f"fold-{number}.npz" for number in range(len(all_plans))]
     for number, (plan, path) in enumerate(zip(all_plans, saved, strict=True)):
