@@ -54,6 +54,7 @@ services:
     <<: *worker
     command: [worker, --role, classify, --threads, "1"]
 
+  # Each survey worker needs a volume of its own, so copy this service to add one, and name it in prometheus.yml.
   survey:
     <<: *worker
     command: [worker, --role, survey, --out, /out, --alertmanager, "http://alertmanager:9093"]

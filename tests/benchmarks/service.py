@@ -77,7 +77,7 @@ def faults(kafka, scratch, library, reads=1_000_000, count=50):
     random.Random(2).shuffle(struck)
     print(dict(Counter(struck)), flush=True)
 
-    findings, names = [], []
+    findings = []
     for name, plan in {"left alone": [[]] * count, "with faults": [[fault] for fault in struck]}.items():
         (scratch / name).mkdir()
         with kafka.topics(scratch / name, partitions=12) as topics:
@@ -90,18 +90,19 @@ def faults(kafka, scratch, library, reads=1_000_000, count=50):
                 ids = Counter(line.partition("\t")[0] for line in file)
             times = Counter(ids[f"r{number}"] for number in range(sequencer.count))
             alerts, sent = final_alerts(service.out), topics.alerts()
-        standing = [alert for alert in alerts.values() if alert["level"] != "withdrawn"]
-        findings.append(
-            Counter((each["sample"], each["level"], each["consensus"], str(each["lineage"])) for each in standing)
-        )
-        names.append({each["id"] for each in standing})
+        standing = {key: alert for key, alert in alerts.items() if alert["level"] != "withdrawn"}
+        findings.append(standing)
         counted, twice = summary(service.out)["reads"], times.total() - times[0] - times[1]
         print(f"{name}: {counted:,} reads counted of {sequencer.count:,}, {times[0]} lost, {twice} twice")
         print(f"{len(standing)} of {len(alerts)} alerts stand; the topic agrees with alerts.jsonl: {sent == alerts}")
         assert times[1] == counted == sequencer.count
-    same = (findings[0] & findings[1]).total()
-    print(f"Same sample, level, lineage and consensus: {same} of {findings[0].total()} alerts")
-    print(f"Same id, which rests on the order in which partitions were read: {len(names[0] & names[1])}")
+    calm, hurt = findings
+    differing = Counter(
+        field for key in calm.keys() & hurt for field in calm[key] if calm[key][field] != hurt[key][field]
+    )
+    same = sum(hurt.get(key) == alert for key, alert in calm.items())
+    print(f"Of {len(calm)} alerts, {len(calm.keys() & hurt)} have the same id, and {same} all fields but the time")
+    assert calm == hurt, differing
 
 
 def live(kafka, scratch, library, seconds=60, rate=1500, size=1):

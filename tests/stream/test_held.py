@@ -11,6 +11,7 @@ from support.survey import fly, mixed, reads_of, stranger
 from taxastream.reads.batch import ReadBatch
 from taxastream.reads.samples import SampleSheet
 from taxastream.report.metrics import Metrics
+from taxastream.run.store import open_store
 from taxastream.settings import ClassifierSettings, SurveySettings
 from taxastream.stream.broker import TOPICS, Topic
 from taxastream.stream.calls_format import Called, CallsMessage, decode
@@ -20,6 +21,7 @@ from taxastream.stream.held_run import HeldRun
 from taxastream.stream.held_samples import TURN_SECONDS, HeldSamples
 from taxastream.stream.ledger import Span
 from taxastream.stream.routes import Routes
+from taxastream.stream.runs import Runs
 
 SIZE, MESSAGES = 12, 8
 
@@ -96,3 +98,14 @@ def test_reads_whose_forerunners_are_lost_still_raise_their_alert_and_the_run_is
     assert clustered([*IN_ORDER[1:], (MESSAGES - 1, TURN_SECONDS + 2)], finished=False)
     complete, taxa, alerts = tabled(clustered(IN_ORDER[1:]))
     assert (complete, sum(int(row["reads"]) for row in taxa), len(alerts)) == (False, SIZE * (MESSAGES - 1), 1)
+
+
+def test_a_replay_sends_no_alert_until_it_is_over(setup, clustered, tmp_path):
+    with open_store(tmp_path, {}) as store:
+        runs = Runs(tmp_path, store, setup.routes.topics["calls"], HeldRun, setup, close_after=600)
+        for message in clustered(IN_ORDER, finished=False):
+            runs.add(message, 0, 0)
+        assert not runs.commit({0: False}, current=set(), closing=True)
+        runs.move_on({})
+        sent = runs.commit({0: True}, current={0}, closing=True)
+    assert [message.value for message in sent] == (tmp_path / "alerts.jsonl").read_bytes().splitlines() != []

@@ -15,7 +15,7 @@ from taxastream.stream import reads_format
 from taxastream.stream.broker import Broker
 from taxastream.stream.calls_format import Called, encode_problem
 from taxastream.stream.core import Core
-from taxastream.stream.driver import Fetch
+from taxastream.stream.driver import FETCH_BYTES, Fetch
 from taxastream.stream.intake import Intake, Message
 from taxastream.stream.meters import Meters
 from taxastream.stream.reads_format import Reads
@@ -31,11 +31,9 @@ class Classifying:
         """`sequences` says whether they are sent on, for the survey."""
         self._topics, self._core, self._routes, self._meters = broker.topics, core, routes, meters
         self._sequences = sequences
-        # A GPU takes two full messages at once, and a second thread prepares the next batch meanwhile.
-        gpu = core.classifier.device == "cuda"
-        self._batch_bytes = reads_format.MESSAGE_BYTES * (1 + gpu)
-        self._pool = ThreadPoolExecutor(max(threads, 1 + gpu), "classify")
-        self._ahead = asyncio.Semaphore(1 + threads // 4)  # fetches; past these, reads wait on the broker
+        threads = max(threads, 1 + (core.classifier.device == "cuda"))  # one prepares a batch while the GPU has another
+        self._pool = ThreadPoolExecutor(threads, "classify")
+        self._ahead = asyncio.Semaphore(threads)  # fetches; past these, reads wait on the broker
         self._queue: asyncio.Queue[tuple[Fetch, asyncio.Task[list[Message]]]] = asyncio.Queue()
         self.intake = Intake(broker, self._topics["reads"], f"{broker.settings.prefix}.classify", member, self._begin)
 
@@ -60,7 +58,7 @@ class Classifying:
     async def _messages(self, fetch: Fetch) -> list[Message]:
         run = asyncio.get_running_loop().run_in_executor
         records = sorted(fetch.records, key=lambda each: (each.key or b"", each.timestamp))  # few samples in a batch
-        batches = reads_format.gathered(records, attrgetter("serialized_value_size"), self._batch_bytes)
+        batches = reads_format.gathered(records, attrgetter("serialized_value_size"), FETCH_BYTES)
         called = await asyncio.gather(*(run(self._pool, self._work, batch) for batch in batches))
         lost = [self._lost(*loss.describe(self.intake.source.name)) for loss in fetch.losses]
         return list(chain(*lost, *called))

@@ -17,7 +17,7 @@ from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as faust_driver
 
 BROKER_WAIT_MS = 400  # other requests queue behind a fetch that waits for messages; Faust lets it wait 1,500
-FETCH_BYTES = 4 << 20
+FETCH_BYTES = 4 << 20  # some 3,000 reads, which the classifier takes as one batch
 
 Offsets = dict[int, int]  # by partition: the offset of the next message
 

@@ -52,6 +52,7 @@ class Intake(faust.App):
         self.taken: Offsets = {}  # handed to `work`
         self.done: Offsets = {}  # reported to `finish`
         self.ends: Offsets = {}
+        self._found: Offsets = {}  # where the group stood when each partition was taken up
         self.lag: dict[int, int] = {}
         self.checked = 0.0  # when the lag was asked for; all times are monotonic
         self.progressed = time.monotonic()  # when it last finished something, or had nothing to do
@@ -64,6 +65,10 @@ class Intake(faust.App):
     @property
     def behind(self) -> bool:
         return any(self.done[partition] < self.ends.get(partition, 1 << 62) for partition in self.done)
+
+    def replays(self, partition: int, offset: int) -> bool:
+        """Whether the group has been further than this."""
+        return offset < min(self._found.get(partition, 0), self.ends.get(partition, 1 << 62))
 
     def _new_transport(self) -> driver.Transport:
         return driver.Transport(self.conf.broker_consumer, self)
@@ -183,8 +188,9 @@ class Intake(faust.App):
             await asyncio.sleep(WATCH_SECONDS)
 
     async def settle(self) -> Offsets:
-        if done := dict(self.done):
-            await self._ask(driver.Thread.settle, done)
+        done = dict(self.done)
+        if ahead := {partition: offset for partition, offset in done.items() if not self.replays(partition, offset)}:
+            await self._ask(driver.Thread.settle, ahead)
         return done
 
     async def _take_up(self) -> bool:
@@ -197,7 +203,8 @@ class Intake(faust.App):
             return True
         starts = {}
         for new in mine - self.taken.keys():
-            starts[new] = self.start_of(new) if self.start_of else await self._ask(driver.Thread.committed, new)
+            self._found[new] = await self._ask(driver.Thread.committed, new)
+            starts[new] = self.start_of(new) if self.start_of else self._found[new]
         if self.rebalancing_count != rebalances:
             return False
         if mine != self.taken.keys():

@@ -21,7 +21,7 @@ from taxastream.stream.ledger import Span
 
 UNNAMED_RUN = "default"
 UNNAMED_SAMPLE = "reads"
-MESSAGE_BYTES = 900 << 10  # what the feeder aims for: a whole batch, yet under a broker's default limit
+MESSAGE_BYTES = 900 << 10  # what the feeder aims for: just under a broker's default limit
 MAX_BYTES = 16 << 20
 MAX_READS = 100_000
 MAX_NAME_BYTES = 1_000

@@ -39,6 +39,7 @@ class Runs:
         self._losses = Shelf(store, "losses")  # by where it was: the partitions it concerns, its text and its time
         self._sent = Shelf(store, "sent")  # by folder: how many of its results the broker has
         self.open: dict[str, Held] = {}  # the one that is quiet longest comes first
+        self._current: set[int] = set()
         self._outbox: list[Message] = []
         self._unsent: dict[str, int] = {}  # what `_sent` will be once the broker has the outbox
         self._sending: dict[str, int] = {}
@@ -77,9 +78,13 @@ class Runs:
             if name in self.open or produced > max(times.values()) - RUN_SECONDS:
                 self._hold(name).problem(where, text)
 
-    def commit(self, caught_up: Mapping[int, bool], closing: bool) -> list[Message]:
+    def commit(self, caught_up: Mapping[int, bool], current: set[int], closing: bool) -> list[Message]:
         """Commit all runs and close the quiet ones. `caught_up` is by partition, for those that this worker has.
-        Gives the results that the broker lacks."""
+
+        Gives the results that the broker lacks, for the `current` partitions. Those of a replay wait until it is over:
+        if it were cut short, an alert's last message would be an old one.
+        """
+        self._current = current
 
         def states(partitions: list[int]) -> set[bool]:
             return {caught_up[partition] for partition in partitions if partition in caught_up}
@@ -144,7 +149,7 @@ class Runs:
 
     def _note(self, held: Held) -> None:
         self._entries.put(held.name, dict(held.entry))
-        if results := held.results():
+        if self._current.intersection(held.entry["partitions"]) and (results := held.results()):
             self._outbox += results
             self._unsent[held.folder.name] = held.sent
 

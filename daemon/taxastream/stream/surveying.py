@@ -63,7 +63,8 @@ class Surveying:
             ends = {} if self._upstream and self._upstream.behind else self.intake.ends
             done = self.intake.done | stops  # may be past the ends, which are asked for only now and then
             caught_up = {each: each in ends and done[each] >= ends[each] for each in self.intake.done}
-            results = await self._on_thread(self._runs.commit, caught_up, closing)
+            current = {each for each in caught_up if not self.intake.replays(each, done[each])}
+            results = await self._on_thread(self._runs.commit, caught_up, current, closing)
             for some in ([each] for each in results) if self._one_by_one else [results]:
                 await self.intake.deliver(some)
             await self._on_thread(self._runs.move_on, stops)
