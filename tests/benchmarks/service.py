@@ -3,9 +3,11 @@
 usage: service.py faults LIBRARY [READS [FAULTS]]    counts and alerts, beside those of a service that is left alone
        service.py live LIBRARY [SECONDS [RATE [READS_A_MESSAGE]]]    latency, and over a long time memory and lag
        service.py rate LIBRARY [READS_A_MESSAGE]     how fast one worker with one thread clears a backlog
+       service.py roles LIBRARY                      what a read costs each role and the broker's disk
 """
 
 import json
+import os
 import random
 import sys
 import tempfile
@@ -29,6 +31,7 @@ from taxastream.stream import calls_format, reads_format
 from taxastream.survey.alerts import CONFIRMED_READS
 
 SAMPLES, KNOWN, NOVEL = 8, 40, 5  # and the animals in each
+ROLES = ("classify", "survey")
 
 
 class Sequencer:
@@ -132,12 +135,12 @@ def live(kafka, scratch, library, seconds=60, rate=1500, size=1):
         worker, ended = topics.worker("-o", scratch / "out", "--library", library), threading.Event()
         for key, value in sequencer.mixed(40_000, 500):  # so that all is compiled, here and in the worker
             producer.send(topics.name("reads"), value, key)
-        worker.counted(40_000, 600)
+        worker.counted(40_000, 600).idle()
         threads = [threading.Thread(target=listen, args=each) for each in (("calls", called), ("alerts", alert))]
         for thread in threads:
             thread.start()
         time.sleep(5)
-        start = time.monotonic()
+        start, cpu = time.monotonic(), worker.metric("process_cpu_seconds_total")
         for second in range(seconds):
             messages = sequencer.mixed(rate + SAMPLES - 1, size)
             if second % 5 == 0 and second < seconds - 5:  # a new animal, whose last read is the one that confirms it
@@ -150,6 +153,7 @@ def live(kafka, scratch, library, seconds=60, rate=1500, size=1):
             if (second + 1) % max(10, seconds // 10) == 0:
                 memory, lag = worker.metric("process_resident_memory_bytes") / 1e6, worker.metric("consumer_lag")
                 print(f"{time.monotonic() - start:5.0f} s: {memory:,.0f} MB, {lag:,.0f} messages of lag", flush=True)
+        cpu = (worker.metric("process_cpu_seconds_total") - cpu) / (time.monotonic() - start)
         worker.counted(sequencer.count)
         time.sleep(3)
         ended.set()
@@ -163,6 +167,7 @@ def live(kafka, scratch, library, seconds=60, rate=1500, size=1):
     )
     delays = [alerted[sample] - decided[sample] for sample in decided.keys() & alerted.keys()]
     print(f"From the deciding read to its alert: most {max(delays):.2f} s, in {len(delays)} of {len(decided)} alerts")
+    print(f"The worker used {cpu:.0%} of a core. Load average: {os.getloadavg()[1]:.1f}")
 
 
 def rate(kafka, scratch, library, size=1):
@@ -176,12 +181,30 @@ def rate(kafka, scratch, library, size=1):
         worker, marks = topics.worker("-o", scratch / "out", "--library", library), []
         for reads in (40_000, sequencer.count):  # the first are not timed, since kernels load meanwhile
             worker.counted(reads, 600)
+            if marks:
+                worker.idle()
             marks.append([time.monotonic(), *map(worker.metric, ("process_cpu_seconds_total", "reads_total"))])
     seconds, cpu, reads = np.subtract(marks[1], marks[0])
     print(f"{size} a message, with the survey: {reads / seconds:,.0f} reads a second, {reads / cpu:,.0f} a CPU second")
 
 
+def roles(kafka, scratch, library):
+    with kafka.topics(scratch, partitions=12) as topics, topics.producer() as producer:
+        sequencer, marks = Sequencer(), []
+        workers = [topics.worker("--role", role, "-o", scratch / role, "--library", library) for role in ROLES]
+        for reads in (40_000, 200_000):  # the first are not timed
+            for key, value in sequencer.mixed(reads, 500):
+                producer.send(topics.name("reads"), value, key)
+            workers[-1].counted(sequencer.count, 600).idle()
+            marks.append([worker.metric("process_cpu_seconds_total") for worker in workers])
+    for role, cpu in zip(ROLES, np.subtract(marks[1], marks[0]), strict=True):
+        print(f"{role}: {reads / cpu:,.0f} reads a CPU second")
+    for topic in ("reads", "samples", "calls"):
+        size = sum(log.stat().st_size for log in scratch.glob(f"data/topics/{topics.name(topic)}-*/*.log"))
+        print(f"{topic}: {size / sequencer.count:,.0f} bytes a read")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, LocalKafka(Path(scratch)) as kafka:
-        benchmark = {"faults": faults, "live": live, "rate": rate}[sys.argv[1]]
+        benchmark = {"faults": faults, "live": live, "rate": rate, "roles": roles}[sys.argv[1]]
         benchmark(kafka, Path(scratch), Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -133,7 +133,7 @@ def test_two_survey_workers_share_one_run_by_sample_and_find_what_one_process_do
 def test_a_run_is_finished_by_the_next_worker_if_no_read_follows_a_crash(topics, out):
     worker = topics.worker("-o", out)
     topics.send((b"pond", fastq_of(reads_of(stranger(), 28)).encode()))
-    worker.counted(28).until(lambda: topics.alerts() and worker.healthy and not worker.metric("consumer_lag")).kill()
+    worker.counted(28).until(lambda: topics.alerts()).idle().kill()
     topics.work("-o", out)
     assert summary(out)["complete"]
     assert [row["reads"] for row in table(out / "taxa.tsv")] == ["28"]

@@ -230,6 +230,9 @@ class Worker:
     def counted(self, reads, seconds=120):
         return self.until(lambda: self.metric("reads_total") >= reads, seconds)
 
+    def idle(self):
+        return self.until(lambda: not self.metric("consumer_lag"), 600)
+
     def wait(self, status=0):
         assert self.process.wait(600) == status, self.log
         assert "Traceback" not in self.log or status, self.log
