@@ -67,9 +67,9 @@ def test_a_call_does_not_depend_on_batch_order_or_threads():
 
 def test_neighbours_are_distinct_and_nearest_first():
     classifier = default_classifier()
-    neighbours, none = classifier.neighbours(classifier.place(batch_of([barcode_of("Vanessa cardui"), dna(700, 0)])), 5)
+    neighbours, none = classifier.neighbours(classifier.place(batch_of([barcode_of("Vanessa cardui"), dna(700, 0)])))
     assert classifier.taxonomy.names[neighbours[0].taxon] == "Vanessa cardui"
-    assert len({each.taxon for each in neighbours}) == 5
+    assert len({each.taxon for each in neighbours}) == len(neighbours) > 5
     assert neighbours[0].similarity > neighbours[-1].similarity
     assert none == []
 

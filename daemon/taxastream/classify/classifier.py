@@ -44,7 +44,7 @@ class Classifier:
         probabilities = adjusted(self._calibrator(evidence.inputs), self.library.odds)
         return decide(reason, evidence, probabilities)
 
-    def neighbours(self, placement: Placement, count: int) -> list[list[Neighbour]]:
+    def neighbours(self, placement: Placement) -> list[list[Neighbour]]:
         """For each read, the nearest distinct taxa, nearest first."""
         packed = pack(placement.frames)
         hits = search(self.library, self.model.features(placement.frames), packed)
@@ -63,5 +63,5 @@ class Classifier:
                 strict=True,
             ):
                 nearest.setdefault(taxon, Neighbour(taxon, 1 - gap, percent))
-            neighbours.append(list(nearest.values())[:count])
+            neighbours.append(list(nearest.values()))
         return neighbours

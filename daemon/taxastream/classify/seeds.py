@@ -15,7 +15,9 @@ NO_SEED = 0
 
 
 @step
-def best_diagonal(words: Words, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints) -> tuple[int, bool, int]:
+def best_diagonal(
+    words: Words, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints
+) -> tuple[int, bool, int]:
     """The most seeds that agree, their strand, and their frame position less read position on the forward strand.
 
     `words` holds the read's codes. Each word gets the mark of a k-mer that ends in it: see `_mark`.

@@ -2,18 +2,22 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple, Self
 
-from taxastream.classify.calls import Neighbour, Status
+from taxastream.classify.calls import Calls, Neighbour, Status
 from taxastream.classify.classifier import Classifier
+from taxastream.classify.placement import Placement
 from taxastream.library.taxonomy import Lineage
 from taxastream.survey import checks
 from taxastream.survey.checks import Check
 from taxastream.survey.consensus import Consensus
 from taxastream.survey.pile import batch_of, letters
 
-NEIGHBOURS, SHOWN_NEIGHBOURS = 24, 5
+SHOWN_NEIGHBOURS = 5
+REMEMBERED = 8192  # calls
 LEAST_NOVELTY = 0.6  # a consensus has no read error to be mistaken for novelty, so it needs less than a read
 TIED_IDENTITY, TIED_SIMILARITY = 1.0, 0.04  # behind the nearest taxon, within which another fits about as well
 
@@ -41,38 +45,6 @@ class Barcode:
     nearest: tuple[Near, ...]
     checks: tuple[Check, ...]
 
-    @classmethod
-    def of(cls, consensus: Consensus, classifier: Classifier, before: Self | None = None) -> Self:
-        """`before` is the same cluster's last barcode, whose call stands if no firm base has changed."""
-        frame = letters(consensus.frame)
-        called = before if before and before.frame == frame else cls._called(consensus, classifier)
-        own = (
-            called.checks[0],
-            checks.support(consensus),
-            checks.stop_codons(consensus, called.lineage),
-            checks.frameshift(consensus),
-        )
-        return replace(called, sequence=consensus.sequence, frame=frame, checks=own)
-
-    @classmethod
-    def _called(cls, consensus: Consensus, classifier: Classifier) -> Self:
-        batch = batch_of([consensus.firm])
-        placement = classifier.place(batch)
-        calls = classifier.call(batch, placement)
-        status, taxon, names = Status(calls.status[0]), int(calls.taxon[0]), classifier.taxonomy.names
-        neighbours = classifier.neighbours(placement, NEIGHBOURS)[0] if status <= Status.NOVEL else []
-        nearest = tuple(
-            Near(near.taxon, names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
-            for rank, near in enumerate(neighbours)
-            if (tied := _tied(near, neighbours[0])) or rank < SHOWN_NEIGHBOURS
-        )
-        novelty = _rounded(calls.novelty[0], 3) or 0.0
-        lineage = classifier.taxonomy.lineage(taxon)
-        animal = checks.animal(status, lineage, float(placement.fit[0]))
-        if status == Status.AMBIGUOUS and novelty >= LEAST_NOVELTY:
-            status = Status.NOVEL
-        return cls("", "", status, taxon, lineage, novelty, nearest, (animal,))
-
     def json(self) -> str:
         return json.dumps(vars(self))
 
@@ -94,6 +66,44 @@ class Finding:
     sample: str
     reads: int
     barcode: Barcode
+
+
+class Barcodes:
+    """Classifies consensus sequences. A call stands as long as no firm base changes, and for any sample."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self._calls: dict[str, Barcode] = {}  # by firm sequence, the oldest first
+
+    def expect(self, consensuses: Iterable[Consensus | None]) -> None:
+        """Many at once take a tenth of the time."""
+        firms = [firm for firm in dict.fromkeys(each.firm for each in consensuses if each) if firm not in self._calls]
+        if firms:
+            for oldest in list(islice(self._calls, max(len(self._calls) - REMEMBERED, 0))):
+                del self._calls[oldest]
+            placement = self._classifier.place(batch := batch_of(firms))
+            calls = self._classifier.call(batch, placement)
+            for row, neighbours in enumerate(self._classifier.neighbours(placement)):
+                self._calls[firms[row]] = self._called(placement, calls, row, neighbours)
+
+    def of(self, consensus: Consensus) -> Barcode:
+        self.expect([consensus])
+        called = self._calls[consensus.firm]
+        own = (checks.support(consensus), checks.stop_codons(consensus, called.lineage), checks.frameshift(consensus))
+        return replace(called, sequence=consensus.sequence, frame=letters(consensus.frame), checks=called.checks + own)
+
+    def _called(self, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour]) -> Barcode:
+        status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
+        nearest = tuple(
+            Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
+            for rank, near in enumerate(neighbours if status <= Status.NOVEL else [])
+            if (tied := _tied(near, neighbours[0])) or rank < SHOWN_NEIGHBOURS
+        )
+        novelty, lineage = _rounded(calls.novelty[row], 3) or 0.0, taxonomy.lineage(taxon)
+        animal = checks.animal(status, lineage, float(placement.fit[row]))
+        if status == Status.AMBIGUOUS and novelty >= LEAST_NOVELTY:
+            status = Status.NOVEL
+        return Barcode("", "", status, taxon, lineage, novelty, nearest, (animal,))
 
 
 def _tied(near: Neighbour, nearest: Neighbour) -> bool:

@@ -1,7 +1,7 @@
 """The whole flow from placed reads to taxa and alerts."""
 
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 from taxastream.classify.calls import Calls, Status
 from taxastream.classify.classifier import Classifier
@@ -10,7 +10,7 @@ from taxastream.reads.batch import ReadBatch
 from taxastream.survey import store
 from taxastream.survey.alerts import KINDS, Alert, AlertLog, alert_id, alert_on, objection
 from taxastream.survey.clusters import Change
-from taxastream.survey.findings import Barcode, Finding
+from taxastream.survey.findings import Barcode, Barcodes, Finding
 from taxastream.survey.register import Register, Taxon
 from taxastream.survey.samples import Samples
 from taxastream.survey.watchlist import Watchlist
@@ -27,7 +27,7 @@ class Survey:
         controls: Collection[str] = (),
     ) -> None:
         self._samples = Samples(connection, classifier.place)
-        self._connection, self._classifier = connection, classifier
+        self._connection, self._barcodes = connection, Barcodes(classifier)
         self._alerts, self._register = AlertLog(connection), Register(watchlist, controls)
         self._changed: set[str] = set()  # taxon ids
         self._finished = store.finished_samples(connection)
@@ -38,21 +38,24 @@ class Survey:
         changes = self._samples.add(batch, placement, calls)
         for sample in self._finished & self._samples.unsaved:
             self._reopen(sample)
+        self._barcodes.expect(change.consensus for _, change in changes)
         for sample, change in changes:
             self.take(sample, [change])
 
-    def take(self, sample: str, changes: Iterable[Change]) -> None:
+    def take(self, sample: str, changes: Sequence[Change]) -> None:
         """Changes in a sample's clusters, which another process may hold."""
         self._reopen(sample)
+        self._barcodes.expect(change.consensus for change in changes)
         for change in changes:
             if (finding := self._apply(sample, change)) and self._may_alert(finding):
                 self._judge(self._register.review(finding), may_raise=True)
 
-    def conclude(self, sample: str, changes: Iterable[Change]) -> None:
+    def conclude(self, sample: str, changes: Sequence[Change]) -> None:
         """The changes that finish a sample. They hold until it changes again."""
         self._reopen(sample)
         self._finished.add(sample)
         self._store(sample).start_final()
+        self._barcodes.expect(change.consensus for change in changes)
         for change in changes:
             self._apply(sample, change)
 
@@ -115,9 +118,7 @@ class Survey:
                 self._withdraw(alert_id(taxon_id, kind), f"it is the same animal as {merged_into}")
             return None
         if consensus:
-            finding = Finding(
-                taxon_id, sample, reads, Barcode.of(consensus, self._classifier, old.barcode if old else None)
-            )
+            finding = Finding(taxon_id, sample, reads, self._barcodes.of(consensus))
             stored.put_finding(final, taxon_id, reads, finding.barcode.json())
         elif old:
             finding = Finding(taxon_id, sample, reads, old.barcode)
