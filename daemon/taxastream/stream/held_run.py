@@ -3,6 +3,8 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from taxastream.run.run import Run, open_run
 from taxastream.run.store import RESULTS, Shelf
 from taxastream.stream.calls_format import Called, CallsMessage, MalformedError, Update
-from taxastream.stream.held import Held
+from taxastream.stream.held import Held, Setup
 from taxastream.stream.intake import Message
 from taxastream.stream.ledger import Ledger
 from taxastream.survey.alerts import events
@@ -24,12 +26,10 @@ log = logging.getLogger(__name__)
 
 
 class HeldRun(Held):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        setup, inputs = self._setup, {"input": self._setup.routes.topics["calls"].name, "run": self.name}
-        opening = open_run(
-            self.folder, self._classifier, setup.survey, inputs, setup.routes.sheet, setup.described, setup.metrics
-        )
+    def __init__(self, setup: Setup, folder: Path, name: str, entry: Mapping[str, Any], sent: int) -> None:
+        super().__init__(setup, folder, name, entry, sent)
+        inputs, sheet = {"input": setup.routes.topics["calls"].name, "run": name}, setup.routes.sheet
+        opening = open_run(folder, self._classifier, setup.survey, inputs, sheet, setup.described, setup.metrics)
         self._run = run = self._stack.enter_context(opening)
         self._ledger, self._foreign = Ledger(run.connection), Ledger(run.connection, "foreign_calls")
         self._clocks = Shelf(run.connection, "updates")  # by sample, of the last that was taken
@@ -77,22 +77,13 @@ class HeldRun(Held):
             self._write_cost = self._written - start
 
     def conclude(self, finished: bool) -> None:
-        run = self._run
-        self.entry["by_status"] = run.by_status
-        if not finished:
-            run.commit()
-            return run.write(stopping=True)
-        foreign, unsurveyed = not self._ledger.covers(self._foreign), self._unsurveyed()
-        left_out = "reads are left out that were called with another library"
-        astray = (
-            f"taxa.tsv is out by {unsurveyed:,} reads: a survey worker is away or has other settings, "
-            "they were called with --calls-only, or retention removed their sequences"
-        )
-        for where, text, holds in (("calls", left_out, foreign), ("survey", astray, unsurveyed)):
-            if holds or where in run.problems:
-                run.problem(where, text if holds else None)
-        run.finish()
-        return None
+        self.entry["by_status"] = self._run.by_status
+        if finished:
+            self._check_whole()
+            self._run.finish()
+        else:
+            self._run.commit()
+            self._run.write(stopping=True)
 
     def results(self) -> list[Message]:
         alerts = events(self._run.connection, self.sent) if self._run.surveying else []
@@ -121,6 +112,19 @@ class HeldRun(Held):
         if (clock := [update.produced, update.reads, update.final]) > last:
             self._clocks.put(update.sample, [origin, *clock])
             (survey.conclude if update.final else survey.take)(update.sample, update.changes)
+
+    def _check_whole(self) -> None:
+        """These problems go away if what is missing comes after all."""
+        problems = {}
+        if not self._ledger.covers(self._foreign):
+            problems["calls"] = "reads are left out that were called with another library"
+        if reads := self._unsurveyed():
+            problems["survey"] = (
+                f"taxa.tsv is out by {reads:,} reads: a survey worker is away or has other settings, "
+                "they were called with --calls-only, or retention removed their sequences"
+            )
+        for where in {*problems, *self._run.problems} & {"calls", "survey"}:
+            self._run.problem(where, problems.get(where))
 
     def _unsurveyed(self) -> int:
         """By how many reads the samples' final findings differ from their calls."""

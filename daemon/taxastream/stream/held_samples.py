@@ -1,8 +1,9 @@
 """The samples of a run that fall to this worker: their reads go into clusters, and the changes to the run's tables."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from taxastream.run.store import Shelf, open_store
 from taxastream.stream import calls_format
 from taxastream.stream.calls_format import Called, CallsMessage, Update
-from taxastream.stream.held import Held
+from taxastream.stream.held import Held, Setup
 from taxastream.stream.intake import Message
 from taxastream.stream.ledger import Ledger
 from taxastream.stream.reads_format import gathered
@@ -24,9 +25,9 @@ TURN_SECONDS = 120  # how long reads wait for those that were fed before them, b
 class HeldSamples(Held):
     """Its updates follow from a sample's messages alone, so a worker that replays them makes the same ones."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._store = store = self._stack.enter_context(open_store(self.folder, {"run": self.name, **self._identity}))
+    def __init__(self, setup: Setup, folder: Path, name: str, entry: Mapping[str, Any], sent: int) -> None:
+        super().__init__(setup, folder, name, entry, sent)
+        self._store = store = self._stack.enter_context(open_store(folder, {"run": name, **self._identity}))
         store.execute("CREATE TABLE IF NOT EXISTS updates (number INTEGER PRIMARY KEY, value TEXT)")
         store.execute("CREATE TABLE IF NOT EXISTS early (sample TEXT, source TEXT, number INT, produced REAL, value)")
         store.execute("CREATE INDEX IF NOT EXISTS early_of_sample ON early (sample)")
@@ -35,7 +36,7 @@ class HeldSamples(Held):
         self._latest = {sample: Update(sample, *clock) for sample, clock in self._stored.items()}  # without changes
         self._unsaved: set[str] = set()
         self._seen.update(self._latest)
-        if self.sent > store.execute("SELECT count(*) FROM updates").fetchone()[0]:  # the folder was removed
+        if sent > store.execute("SELECT count(*) FROM updates").fetchone()[0]:  # the folder was removed
             self.sent = 0
 
     def add(self, message: CallsMessage, partition: int, produced: float) -> list[Message]:
@@ -49,9 +50,8 @@ class HeldSamples(Held):
                 continue
             if called.versions != self._classifier.versions:  # a run has one library, whichever made its calls
                 called = self._call_again(called)
-                messages.append(
-                    routes.to_run(self.name, self._encoder.calls(self.name, replace(called, sequences=False)))
-                )
+                value = self._encoder.calls(self.name, replace(called, sequences=False))
+                messages.append(routes.to_run(self.name, value))
             if named := self._admit(called):
                 self._arrive(named, produced)
         return messages
