@@ -1,11 +1,24 @@
 import random
 import signal
+import subprocess
 import time
 from urllib.request import urlopen
 
 import pytest
 
-from support.runs import append, fastq, final_alerts, put, some_reads, start, summary, table, taxastream, wait_for
+from support.runs import (
+    COMMAND,
+    append,
+    fastq,
+    final_alerts,
+    put,
+    some_reads,
+    start,
+    summary,
+    table,
+    taxastream,
+    wait_for,
+)
 
 
 def rows(out):
@@ -90,3 +103,16 @@ def test_twenty_kills_change_nothing(tmp_path, watch, fish):
     for name in ("taxa.tsv", "consensus.fasta"):
         assert (out / name).read_text() == (tmp_path / "calm" / name).read_text()
     assert final_alerts(out) == final_alerts(tmp_path / "calm") != {}
+
+
+def test_reads_from_a_slow_pipe_get_their_rows_without_waiting_for_more(tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, "classify", "-", "-o", tmp_path, "--calls-only"], stdin=subprocess.PIPE
+    ) as process:
+        text = fastq(some_reads(4))
+        cut = len(text) - 20
+        for part, whole in ((text[:cut], 3), (text[cut:], 4)):
+            process.stdin.write(part)
+            process.stdin.flush()
+            wait_for(lambda: rows(tmp_path) == whole)  # noqa: B023
+    assert (process.returncode, summary(tmp_path)["reads"]) == (0, 4)

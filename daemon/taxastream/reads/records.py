@@ -1,6 +1,7 @@
 """Whole FASTQ, FASTA or BAM records, from a file that may stop in the middle of one."""
 
 import codecs
+import time
 from pathlib import Path
 
 from isal.isal_zlib import crc32
@@ -12,6 +13,7 @@ from taxastream.reads.text import BARE_CR, CUT_SHORT, FASTA, FASTQ, LONGEST, NOT
 
 BUFFER = 1 << 22  # bytes
 LONGEST_LINE = 2 * LONGEST  # the rest of a line is dropped as it comes, which bounds memory
+PATIENCE = 0.5  # seconds that whole records wait for a slow pipe to fill the buffer
 BAM = bam.MAGIC[0]
 
 
@@ -20,6 +22,7 @@ class RecordFile:
         self.path = path
         self.count = 0  # records taken
         self.digest = [0, 0, 0]  # of their headers, bases and qualities
+        self.paused = False  # the last records came early, since their pipe is slow
         self._tail: Tail | None = None
         self._buffer = bytearray()
         self._kind = 0  # the first byte of the format, once it is known
@@ -58,8 +61,10 @@ class RecordFile:
 
     def _next(self, limit: int, final: bool) -> Records:
         tail = self._tail = self._tail or Tail(self.path)
+        deadline = time.monotonic() + PATIENCE
         while True:
-            if len(self._buffer) >= BUFFER:
+            self.paused = len(self._buffer) < BUFFER and not tail.keeps_up(deadline)
+            if self.paused or len(self._buffer) >= BUFFER:
                 if (records := self._split(limit)).batch or records.problem:
                     return records
                 if len(self._buffer) > 3 * LONGEST_LINE and self._kind in (FASTQ, FASTA):

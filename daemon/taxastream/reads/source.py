@@ -80,7 +80,7 @@ class Source:
         kept = without_duplex_parents(batch, mates[0].headers) if len(mates) == 1 else batch
         note = DUPLEX_NOTE if len(kept) < len(batch) else None
         prepare = partial(self._prepare, kept, *(each.batch for each in mates[1:]))
-        return self._chunk(records=len(kept), batch=prepare, note=note)
+        return self._chunk(records=len(kept), batch=prepare, note=note, pause=any(file.paused for file in self._files))
 
     def _advance(self, records: int, stamps: list[Any] | None) -> None:
         self.position = self.position | {

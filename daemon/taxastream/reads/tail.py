@@ -1,7 +1,11 @@
 """The content of a file that may be gzipped and may still grow."""
 
+import io
+import select
 import sys
+import time
 from pathlib import Path
+from typing import cast
 
 from isal.igzip_lib import DECOMP_GZIP, IgzipDecompressor, IsalError
 
@@ -24,12 +28,19 @@ class Tail:
         self._damage = ""
         self._last = b""  # the end of what was read
         # A pipe can be opened only once. A file is opened for each block, which makes a share show what is new.
-        self._pipe = sys.stdin.buffer if path == STDIN else None if path.is_file() else path.open("rb")
+        pipe = sys.stdin.buffer if path == STDIN else None if path.is_file() else path.open("rb")
+        self._pipe = cast(io.BufferedReader | None, pipe)
 
     @property
     def whole(self) -> bool:
         """Whether the file could end here."""
         return self._member is None and not self._raw
+
+    def keeps_up(self, deadline: float) -> bool:
+        """Whether more comes before this time. Only a pipe can be slow, and Windows can't ask one."""
+        if not self._pipe or sys.platform == "win32" or self._raw or (self._member and not self._member.needs_input):
+            return True
+        return (left := deadline - time.monotonic()) > 0 and bool(select.select([self._pipe], [], [], left)[0])
 
     def was_replaced(self) -> bool:
         """Whether the file has changed other than by growing."""
@@ -55,7 +66,7 @@ class Tail:
         raise InputError(f"the gzip data is damaged ({self._damage})")
 
     def _read_raw(self) -> bytes:
-        raw = self._pipe.read(BLOCK) if self._pipe else self._read_at(self.offset, BLOCK)
+        raw = self._pipe.read1(BLOCK) if self._pipe else self._read_at(self.offset, BLOCK)
         self.offset, self._last = self.offset + len(raw), raw[-REMEMBERED:] or self._last
         return raw
 

@@ -10,6 +10,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from taxastream.classify.classifier import Classifier
 from taxastream.reads.batch import NO_SAMPLE
+from taxastream.reads.chunk import rounds_of
 from taxastream.reads.following import follow
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
@@ -61,7 +62,7 @@ def classify_files(
             bar.set_postfix_str(_count(reads, "read"), refresh=False)
             bar.update(size)
 
-        rounds = follow(inputs, following) if following else [inputs.read()]
+        rounds = follow(inputs, following) if following else rounds_of(inputs.read())
         try:
             with bar, logging_redirect_tqdm():
                 status = process(run, rounds, core.threads, progress)
