@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from taxastream.classify.centres import ZERO
+from taxastream.classify.model import VERSION
 from taxastream.classify.placement import FRAME_LENGTH
 from taxastream_training.network import Hybrid
 
@@ -52,6 +53,13 @@ def export_graph(
             opset_version=OPSET,
             dynamo=False,
         )
+
+
+def stamp(path: Path, version: str) -> None:
+    """Name the features that a network gives. Libraries outlive a new export of it, if that keeps the name."""
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {VERSION: version})
+    onnx.save(model, path)
 
 
 def products_graph() -> bytes:

@@ -65,9 +65,9 @@ def finetune(sources: Sources, steps: int, seed: int, out: Path) -> None:
         return feature_loss(network, old, rng) + feature_loss(network, new, rng)
 
     optimise(network, loss, steps=steps, rate=RATE, seed=seed, checkpoint=checkpoints / "network.pt")
-    save_network(network, out)
     for name in (PROFILE, ANIMAL_ODDS, *CALIBRATORS.values()):
         shutil.copyfile(sources.model / name, out / name)
+    save_network(network, out)
     tuned = Model(out)
     library = _library(records, sources.decoys, tuned)
     library.save(out / LIBRARY)

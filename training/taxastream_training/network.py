@@ -29,14 +29,14 @@ COMPACT = Preset(codon_filters=6, block_filters=48, lstm_units=16)
 
 
 class Local(nn.Module):
-    """A convolution over [place, read, input] whose filters differ from place to place, since the input is aligned."""
+    """A convolution over [place, input, read] whose filters differ from place to place, since the input is aligned."""
 
     def __init__(self, places: int, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(0.5 * torch.randn(places, inputs, outputs) / inputs**0.5)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return inputs @ self.weight
+        return self.weight.transpose(1, 2) @ inputs
 
 
 class Hybrid(nn.Module):
@@ -69,12 +69,14 @@ class Hybrid(nn.Module):
         return torch.as_tensor(self.codon(self.every_codon)[:, :, 0])
 
     def features(self, frames: Tensor, codon_table: Tensor) -> Tensor:
+        """Reads are the last axis, and each filter is looked up by itself: onnxruntime is slow to gather short rows."""
         cells = nn.functional.pad(frames, (LEAD, BLOCKS * BLOCK - LEAD - FRAME_LENGTH), value=MISSING)
-        codons = cells.reshape(-1, BLOCKS, BLOCK).transpose(0, 1).float() @ self.place_values
-        blocks = nn.functional.embedding(codons.int(), codon_table).reshape(BLOCKS, -1, self.width)
-        steps = (
-            blocks.reshape(STEPS, STEP_BLOCKS, -1, self.width).transpose(1, 2).reshape(STEPS, -1, self.lstm.input_size)
+        codons = (cells.reshape(-1, BLOCK).float() @ self.place_values).reshape(-1, BLOCKS * CODONS).T.long().flatten()
+        filters = [values.gather(0, codons).reshape(BLOCKS * CODONS, 1, -1) for values in codon_table.T]
+        blocks = torch.cat(filters, 1).reshape(BLOCKS, self.width, -1)
+        of_cnn = self.merge_block(self.block(blocks).relu())
+        of_lstm = self.merge_lstm(
+            self.lstm(blocks.reshape(STEPS, self.lstm.input_size, -1).transpose(1, 2))[0].transpose(1, 2)
         )
-        of_cnn = self.merge_block(self.block(blocks).relu()).transpose(0, 1)
-        of_lstm = self.merge_lstm(self.lstm(steps)[0]).transpose(0, 1).reshape(-1, BLOCKS, BLOCK_FEATURES)
-        return torch.tanh(of_cnn + of_lstm)
+        merged = of_cnn.reshape(BLOCKS * BLOCK_FEATURES, -1) + of_lstm.reshape(BLOCKS * BLOCK_FEATURES, -1)
+        return torch.tanh(merged).T.reshape(-1, BLOCKS, BLOCK_FEATURES)

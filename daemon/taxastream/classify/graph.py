@@ -40,6 +40,7 @@ class Graph:
     def __init__(self, path: Path, device: str) -> None:
         self._session = open_session(path, device)
         self.device = "cuda" if PROVIDERS["cuda"] in self._session.get_providers() else "cpu"
+        self.notes: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         (self._input,), (self._output,) = self._session.get_inputs(), self._session.get_outputs()
 
     def __call__(self, rows: np.ndarray) -> Floats:
