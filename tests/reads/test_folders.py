@@ -1,15 +1,17 @@
 import gzip
 import os
+import sys
 from collections import Counter
 
 import pytest
 
 from support.runs import Taken, append, bam, fastq, put, read, some_reads
 from taxastream.errors import SettingError
-from taxastream.reads import following
+from taxastream.reads import following, source
 from taxastream.reads.bam import END_OF_FILE
 from taxastream.reads.folder import LOOKS, Folder
 from taxastream.reads.inputs import Inputs
+from taxastream.reads.tail import STDIN
 from taxastream.settings import FollowSettings
 
 ONE = fastq(some_reads(1))
@@ -49,6 +51,17 @@ def test_a_renamed_minknow_file_keeps_its_name_unless_it_mixes_barcodes(tmp_path
     reads = [(f"r runid=1 barcode=barcode0{number} barcode_alias=barcode0{number}", "ACGT") for number in (1, 1, 2)]
     assert read(put(tmp_path / "pond.fastq", fastq(reads[:2]))).samples == ["pond", "pond"]
     assert read(put(tmp_path / "all.fastq", fastq(reads))).samples == ["barcode01", "barcode01", "barcode02"]
+
+
+def test_joined_files_of_barcodes_keep_them_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "BATCH", 2)
+    text = fastq((f"r barcode=barcode0{number}", "ACGT") for number in (1, 1, 2))
+    taken = read(put(tmp_path / "all.fastq", text))
+    assert taken.samples == ["all", "all", "barcode02"]
+    assert "the first, barcode01," in taken.notes["all.fastq"]
+    with (tmp_path / "all.fastq").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert read(STDIN).samples == ["barcode01", "barcode01", "barcode02"]
 
 
 def test_failed_reads_and_second_copies_are_left_out_and_that_is_said(tmp_path):

@@ -108,5 +108,8 @@ def _choose(program: str, helps: Mapping[str, str], arguments: list[str]) -> str
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, text in helps.items():
         choices.add_parser(name, help=text)
+    if not arguments:
+        parser.print_help(sys.stderr)
+        raise SettingError("give a command")
     parser.parse_args(arguments[:1])
     raise SettingError("a command must come first")

@@ -24,7 +24,10 @@ def follow(inputs: Inputs, settings: FollowSettings) -> Iterator[Iterable[Chunk]
     if len(inputs.folders) != 1:
         raise SettingError(f"{inputs.paths[0]} is not a folder")
     folder = inputs.folders[0]
-    log.info("Following %s" if folder.root.exists() else "Waiting for %s to appear", folder.root)
+    log.info(
+        "Following %s until its run ends, or Ctrl-C" if folder.root.exists() else "Waiting for %s to appear",
+        folder.root,
+    )
     changed = checked = time.monotonic()
     awaited = _awaited(folder)
     while True:

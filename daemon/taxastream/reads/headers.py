@@ -28,6 +28,7 @@ class Sampler:
         self._origin, self._sheet = origin, sheet
         self._plain: str | None = None  # the sample of reads whose header names none
         self._renamed: str | None = None  # a barcode whose reads go by the name that the user gave the file
+        self.note: str | None = None
 
     def __call__(self, records: Records) -> ReadBatch:
         samples, sample_of = self._samples(records.headers.split("\n")[:-1], records.headers)
@@ -44,8 +45,10 @@ class Sampler:
         if self._plain is None:
             run = _RUN_SAMPLE.search(headers[0]) if self._origin.piece else None
             self._plain = run[1] if run else self._origin.sample
-            if " barcode=" in text and len(set(barcodes)) == 1 and not self._origin.piece:
+            if " barcode=" in text and len(set(barcodes)) == 1 and self._origin.named:
                 self._renamed = barcodes[0]
+        if self._renamed and set(barcodes) - {self._renamed, ""} and label(self._renamed) not in self._sheet.names:
+            self.note = f"it mixes barcodes; the first, {self._renamed}, has the file's name for its sample"
         if any(barcodes) and not self._renamed:
             self._plain = UNCLASSIFIED
         if len(aliases) == len(barcodes) == 1:

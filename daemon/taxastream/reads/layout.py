@@ -40,6 +40,11 @@ class Origin(NamedTuple):
     certain: bool = False  # the sequencer sorted the file's reads into this sample
     piece: bool = False  # the file is one of many, and `sample` is only its folder
 
+    @property
+    def named(self) -> bool:
+        """Whether a user chose `sample`, as the file's name."""
+        return not self.piece and self.sample != "-"
+
 
 class Mate(NamedTuple):
     pair: str  # the same for both mates

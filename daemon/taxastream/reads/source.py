@@ -78,7 +78,7 @@ class Source:
         self._advance(self._files[0].count, None)
         batch = self._sampler(mates[0])
         kept = without_duplex_parents(batch, mates[0].headers) if len(mates) == 1 else batch
-        note = DUPLEX_NOTE if len(kept) < len(batch) else None
+        note = DUPLEX_NOTE if len(kept) < len(batch) else self._sampler.note
         prepare = partial(self._prepare, kept, *(each.batch for each in mates[1:]))
         return self._chunk(records=len(kept), batch=prepare, note=note, pause=any(file.paused for file in self._files))
 
