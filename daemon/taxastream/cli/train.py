@@ -50,17 +50,35 @@ def finetune(given: FinetuneSettings) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ForecasterSettings:
+    inputs: tuple[Path, ...] = setting("FASTA files: COI references with SINTAX headers, or genomes", positional=True)
+    output: Path = setting("the forecaster's folder; a used one is resumed", short="-o", metavar="DIR")
+    window: int = setting("the bases that a forecast is made from", 50, minimum=20, maximum=300)
+    horizon: int = setting("the bases that it is made for", 10, minimum=1, maximum=100)
+    seed: int = setting("the seed of every random choice", 0, minimum=0)
+    steps: int | None = setting("training steps (default: 24,000 on references, 300 on genomes)", None, minimum=1)
+
+
+def forecaster(given: ForecasterSettings) -> None:
+    """Train the forecaster: ARFIMA and a CNN-LSTM, fused, with a report on held-out sequence."""
+    _require("torch", "onnx", "pymoo", "tabulate")
+    from taxastream_training.forecaster.training import Recipe, train_forecaster
+
+    train_forecaster(given.inputs, Recipe(given.window, given.horizon, given.steps, given.seed), given.output)
+
+
+@dataclass(frozen=True, kw_only=True)
 class StudySettings:
-    inputs: tuple[Path, ...] = setting("the study's sequences: references, for the classifier", positional=True)
+    inputs: tuple[Path, ...] = setting("references for the classifier, genomes for the forecaster", positional=True)
     output: Path = setting("the folder for the report; a used one is resumed", short="-o", metavar="DIR")
-    paper: Literal["classifier"] = setting("the paper to repeat", "classifier")  # a package of `studies`
-    seeds: int = setting("how many seeds to repeat each experiment with", 5, minimum=1)
+    paper: Literal["classifier", "forecaster"] = setting("the paper to repeat", "classifier")  # a package of `studies`
+    seeds: int | None = setting("seeds to repeat each experiment with (default: the study's own)", None, minimum=1)
     steps: int | None = setting("training steps of each network (default: the study's own)", None, minimum=1)
 
 
 def study(given: StudySettings) -> None:
     """Repeat the experiments of a paper, with tables and plots."""
-    _require("torch", "sklearn", "matplotlib", "tabulate")
+    _require("torch", "sklearn", "pymoo", "tabulate")
     import_module(f"taxastream_training.studies.{given.paper}").run(
         given.inputs, given.output, given.seeds, given.steps
     )
@@ -73,4 +91,4 @@ def _require(*modules: str) -> None:
         )
 
 
-SUBCOMMANDS = {"classifier": classifier, "finetune": finetune, "study": study}
+SUBCOMMANDS = {"classifier": classifier, "finetune": finetune, "forecaster": forecaster, "study": study}

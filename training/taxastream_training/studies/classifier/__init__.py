@@ -18,15 +18,16 @@ from taxastream_training.studies.classifier.experiments import Result, Trial, ce
 from taxastream_training.studies.classifier.report import write_report
 from taxastream_training.studies.classifier.samples import Pool
 
+SEEDS = 5
 STEPS = 70  # about eight passes over the training set
 
 
-def run(inputs: Sequence[Path], out: Path, seeds: int, steps: int | None) -> None:
+def run(inputs: Sequence[Path], out: Path, seeds: int | None, steps: int | None) -> None:
     torch.set_flush_denormal(True)
     steps = steps or STEPS
     pool = Pool.of(chain.from_iterable(map(read_sintax, inputs)), Profile.load(CLASSIFIER / PROFILE))
     checkpoints = claim(out, {"paper": "classifier", "steps": steps}, inputs)
-    trials = [Trial(pool, steps, seed) for seed in range(seeds)]
+    trials = [Trial(pool, steps, seed) for seed in range(seeds or SEEDS)]
     results, sweeps = [_results(trial, checkpoints) for trial in trials], []
     for trial, result in zip(trials, results, strict=True):  # the sweep is most of the work, so a report comes early
         sweeps.append({cell: _swept(trial, layers, result, checkpoints) for cell, layers in cells().items()})
