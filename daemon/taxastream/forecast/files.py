@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from ftfy import guess_bytes
 
 from taxastream.classify.frame import Profile, place
 from taxastream.classify.model import PROFILE
@@ -19,7 +20,6 @@ from taxastream.forecast.plot import Panel, plot
 from taxastream.forecast.reading import Reading, placed, unplaced
 from taxastream.forecast.series import SERIES, encode
 from taxastream.library.formats import read_fasta
-from taxastream.library.formats.text import plain
 from taxastream.reads.batch import ReadBatch
 from taxastream.report.tables import cell
 from taxastream_models import CLASSIFIER
@@ -88,7 +88,7 @@ def _rank(made: Along | Panel) -> float:
 def _read(fasta: Path) -> tuple[list[str], list[str]]:
     names, sequences, total = [], [], 0
     for number, (header, sequence) in enumerate(read_fasta(fasta), 1):
-        name = header.strip() if header.isprintable() else plain(header)  # as where it is not UTF-8
+        name = guess_bytes(header.encode(errors="surrogateescape"))[0].strip()
         where, sequence = f"{fasta}, record {number:,} ({name[:60]!r})", "".join(sequence.split())
         if not sequence:
             raise InputError(f"{where} has no bases")
