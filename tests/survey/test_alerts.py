@@ -29,7 +29,7 @@ def test_an_alert_carries_its_evidence():
     assert line["similarity"] == line["nearest"][0]["similarity"] < 0.9
     assert line["identity"] is None  # the library that ships has no sequences
     assert {name for name, check in line["checks"].items() if check["passed"]} == {
-        *("animal", "consensus", "stop_codons", "frameshift", "chimera", "cross_talk", "controls")
+        *("animal", "consensus", "stop_codons", "frameshift", "decay", "chimera", "cross_talk", "controls")
     }
     assert line["summary"].startswith("Not in the library")
 

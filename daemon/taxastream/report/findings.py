@@ -20,6 +20,7 @@ TAXON_COLUMNS = (
     "flags",
     "similarity",
     "animal",
+    "surprise",
 )
 
 
@@ -43,6 +44,7 @@ def _row(taxon: Taxon) -> list[str]:
         ",".join(taxon.flags),
         f"{near.similarity:.3f}" if near and near.similarity is not None else "",
         taxon.animal,
+        f"{finding.barcode.surprise.bits:.1f}" if finding.barcode.surprise else "",
     ]
 
 

@@ -13,11 +13,14 @@ from prometheus_client.registry import Collector
 
 from taxastream.arrays import Floats
 from taxastream.classify.calls import Calls, Status
+from taxastream.survey.alerts import Alert
 
 Stage = Literal["place", "call", "survey", "commit"]
 
 STAGE_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SIMILARITIES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995)
+SURPRISES = (-40, -30, -20, -10, 0, 10, 20, 40, 80)
+PLACES = (100, 200, 300, 400, 500, 600)
 
 
 class Metrics:
@@ -33,6 +36,12 @@ class Metrics:
             "stage_seconds", "Time that a batch spends in a stage.", ["stage"], buckets=STAGE_SECONDS, **named
         )
         self._alerts = Counter("alerts", "Alert events.", ["kind", "level"], **named)
+        self._surprise = Histogram(
+            "alert_surprise", "Surprise of the consensus in an alert event, in bits.", buckets=SURPRISES, **named
+        )
+        self._place = Histogram(
+            "alert_surprise_position", "Middle base of its most surprising stretch.", buckets=PLACES, **named
+        )
         self._info = Gauge("info", "What classifies the reads.", ["device", "model", "library"], **named)
         self._similarity = _Similarity()
         self.registry.register(self._similarity)
@@ -61,8 +70,11 @@ class Metrics:
         for status, reads in by_status.items():
             self._reads[Status[status.upper()]].inc(reads)
 
-    def alert(self, kind: str, level: str) -> None:
-        self._alerts.labels(kind, level).inc()
+    def alert(self, alert: Alert) -> None:
+        self._alerts.labels(alert.kind, alert.level).inc()
+        if alert.surprise:
+            self._surprise.observe(alert.surprise["bits"])
+            self._place.observe((alert.surprise["start"] + alert.surprise["end"]) / 2)
 
 
 class _Similarity(Collector):

@@ -159,7 +159,7 @@ class Run:
             self.connection.execute("COMMIT")
             self.connection.execute("BEGIN")
         for alert in alerts:
-            self.metrics.alert(alert.kind, alert.level)
+            self.metrics.alert(alert)
         if self.surveying:
             self.surveying.announce(alerts)
         return alerts

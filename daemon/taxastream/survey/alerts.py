@@ -45,6 +45,7 @@ class Alert:
     checks: dict[str, dict[str, Any]]
     animal: str
     links: list[dict[str, Any]]
+    surprise: dict[str, float] | None = None
     time: str = ""
     format: int = FORMAT
 
@@ -72,10 +73,22 @@ def alert_id(taxon_id: str, kind: Kind) -> str:
     return f"{kind}-{taxon_id}"
 
 
+def may_be_raised(taxon: Taxon) -> bool:
+    return all(check.name == "decay" for check in taxon.failed)
+
+
+def _decayed(taxon: Taxon, kind: Kind) -> bool:
+    """A few real animals are as odd as a pseudogene, so the alert is raised, but stays provisional.
+
+    A pseudogene of a watched animal still shows that the animal is there.
+    """
+    return kind == "novel" and any(check.name == "decay" for check in taxon.failed)
+
+
 def objection(taxon: Taxon, kind: Kind) -> str:
     """Why the taxon earns no alert of this kind; empty where it does."""
     finding = taxon.finding
-    if failed := [check for check in taxon.failed if check.name != "consensus"]:
+    if failed := [check for check in taxon.failed if check.name not in ("consensus", "decay")]:
         return f"the {failed[0].name} check failed: {failed[0].detail}"
     if taxon.silent:
         return "a named sample has the same animal"
@@ -89,7 +102,8 @@ def objection(taxon: Taxon, kind: Kind) -> str:
 def alert_on(taxon: Taxon, kind: Kind) -> Alert:
     """The alert as the evidence stands, if nothing objects to it."""
     finding, barcode, hit = taxon.finding, taxon.finding.barcode, taxon.hit if kind == "watchlist" else None
-    level: Level = "confirmed" if finding.reads >= CONFIRMED_READS and not taxon.failed else "provisional"
+    sure = finding.reads >= CONFIRMED_READS and may_be_raised(taxon) and not _decayed(taxon, kind)
+    level: Level = "confirmed" if sure else "provisional"
     nearest: list[dict[str, Any]] = [
         {"name": near.name, "similarity": near.similarity, "identity": near.identity}
         for near in barcode.nearest[:SHOWN_NEIGHBOURS]
@@ -114,6 +128,7 @@ def alert_on(taxon: Taxon, kind: Kind) -> Alert:
         checks={check.name: {"passed": check.passed, "detail": check.detail} for check in taxon.checks},
         animal=taxon.animal,
         links=[{"sample": link.sample, "taxon_id": link.taxon_id, "reads": link.reads} for link in taxon.links],
+        surprise=barcode.surprise._asdict() if barcode.surprise else None,
     )
 
 
@@ -148,7 +163,7 @@ def _summary(taxon: Taxon, kind: Kind) -> str:
         summary += f"; nearest is {near.name}, " + (
             f"similarity {near.similarity}" if near.identity is None else f"{near.identity}% identical"
         )
-    return summary
+    return summary + "; may be a pseudogene" * _decayed(taxon, kind)
 
 
 class AlertLog:

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from taxastream.classify.calls import Status
+from taxastream.forecast.surprise import Surprise
 from taxastream.library.taxonomy import Lineage
 from taxastream.survey.consensus import Consensus
 from taxastream.survey.pile import letters
 
 MOST_WEAK = 0.02  # of the bases of a consensus that can be confirmed
 ANIMAL_FIT = 0.85  # bits a base; over 98% of animal barcodes fit the profile better
+MOST_SURPRISE = 20.0  # bits; 99.6% of the species of families that the forecaster never saw stay under it
 TAG_JUMPS = 0.03  # of a taxon's reads, in any one other sample; up to 2.6% is seen on Illumina
 
 # NCBI's mitochondrial codes, by a taxon that uses them. The deepest taxon of a lineage decides.
@@ -76,6 +78,16 @@ def frameshift(consensus: Consensus) -> Check:
     if consensus.slips:
         detail += f"; {consensus.slips} slipped {'base' if consensus.slips == 1 else 'bases'} mended"
     return Check("frameshift", not sure, detail)
+
+
+def decay(consensus: Consensus, surprise: Surprise | None, shifted: Check) -> Check:
+    """A pseudogene need have no stop or frameshift, but it has changes that no working protein has."""
+    if surprise is None:
+        return Check("decay", True, "no codon to judge by")
+    detail = f"a surprise of {surprise.bits:+.1f} bits, most at bases {surprise.start} to {surprise.end}"
+    if surprise.bits > MOST_SURPRISE and shifted.passed and consensus.shifts:
+        return Check("decay", True, f"{detail}; put down to a frameshift by read error")
+    return Check("decay", surprise.bits <= MOST_SURPRISE, f"{detail}; the limit is {MOST_SURPRISE:+.0f}")
 
 
 def most_jumps(source: int) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 from taxastream.classify.calls import Calls, Neighbour, Status
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.placement import Placement
+from taxastream.forecast.surprise import Surprise, surprise
 from taxastream.library.taxonomy import Lineage
 from taxastream.survey import checks
 from taxastream.survey.checks import Check
@@ -43,6 +44,7 @@ class Barcode:
     lineage: Lineage
     novelty: float
     nearest: tuple[Near, ...]
+    surprise: Surprise | None
     checks: tuple[Check, ...]
 
     def json(self) -> str:
@@ -55,6 +57,7 @@ class Barcode:
             status=Status(fields["status"]),
             lineage=tuple(fields["lineage"]),
             nearest=tuple(Near(*near) for near in fields["nearest"]),
+            surprise=fields["surprise"] and Surprise(*fields["surprise"]),
             checks=tuple(Check(*check) for check in fields["checks"]),
         )
         return cls(**fields)
@@ -84,15 +87,20 @@ class Barcodes:
             placement = self._classifier.place(batch := batch_of(firms))
             calls = self._classifier.call(batch, placement)
             for row, neighbours in enumerate(self._classifier.neighbours(placement)):
-                self._calls[firms[row]] = self._called(placement, calls, row, neighbours)
+                self._calls[firms[row]] = self._called(firms[row], placement, calls, row, neighbours)
 
     def of(self, consensus: Consensus) -> Barcode:
         self.expect([consensus])
         called = self._calls[consensus.firm]
-        own = (checks.support(consensus), checks.stop_codons(consensus, called.lineage), checks.frameshift(consensus))
+        own = (
+            checks.support(consensus),
+            checks.stop_codons(consensus, called.lineage),
+            shifted := checks.frameshift(consensus),
+            checks.decay(consensus, called.surprise, shifted),
+        )
         return replace(called, sequence=consensus.sequence, frame=letters(consensus.frame), checks=called.checks + own)
 
-    def _called(self, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour]) -> Barcode:
+    def _called(self, firm: str, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour]) -> Barcode:
         status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
         nearest = tuple(
             Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
@@ -103,7 +111,7 @@ class Barcodes:
         animal = checks.animal(status, lineage, float(placement.fit[row]))
         if status == Status.AMBIGUOUS and novelty >= LEAST_NOVELTY:
             status = Status.NOVEL
-        return Barcode("", "", status, taxon, lineage, novelty, nearest, (animal,))
+        return Barcode("", "", status, taxon, lineage, novelty, nearest, surprise(firm, placement, row), (animal,))
 
 
 def _tied(near: Neighbour, nearest: Neighbour) -> bool:

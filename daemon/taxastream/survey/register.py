@@ -31,7 +31,13 @@ ARTEFACTS = {
     "chimera": ("chimera",),
     "cross_talk": ("cross_talk",),
 }
-FLAGS = {**ARTEFACTS, "animal": ("doubtful_animal",), "consensus": ("weak_consensus",), "controls": ("in_control",)}
+FLAGS = {
+    **ARTEFACTS,
+    "animal": ("doubtful_animal",),
+    "consensus": ("weak_consensus",),
+    "controls": ("in_control",),
+    "decay": ("decayed",),
+}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from taxastream.classify.classifier import Classifier
 from taxastream.classify.placement import Placement
 from taxastream.reads.batch import ReadBatch
 from taxastream.survey import store
-from taxastream.survey.alerts import KINDS, Alert, AlertLog, alert_id, alert_on, objection
+from taxastream.survey.alerts import KINDS, Alert, AlertLog, alert_id, alert_on, may_be_raised, objection
 from taxastream.survey.clusters import Change
 from taxastream.survey.findings import Barcode, Barcodes, Finding
 from taxastream.survey.register import Register, Taxon
@@ -141,7 +141,7 @@ class Survey:
             last = self._alerts.latest.get(alert_id(taxon.finding.taxon_id, kind))
             if why := objection(taxon, kind):
                 self._withdraw(alert_id(taxon.finding.taxon_id, kind), why)
-            elif last or (may_raise and not taxon.failed):
+            elif last or (may_raise and may_be_raised(taxon)):
                 alert = alert_on(taxon, kind)
                 if final or not last or alert.is_news_after(last):
                     self._alerts.put(alert)

@@ -2,7 +2,7 @@
 
 const CHECKS = {
   animal: "Animal COI", consensus: "Reads agree", stop_codons: "Stop codons", frameshift: "Frameshifts",
-  chimera: "Chimera", cross_talk: "Cross-talk", controls: "Controls",
+  decay: "Decay", chimera: "Chimera", cross_talk: "Cross-talk", controls: "Controls",
 };
 const BLOCK = 20; // bases of an alignment that stay on one line
 const dialog = byId("evidence");

@@ -1,0 +1,78 @@
+"""What the forecaster costs: its share of a run, and `taxastream forecast` on small and large input. In CPU seconds.
+
+usage: python tests/benchmarks/forecaster.py WORK_DIR [--library LIB] [--run-only]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from community_alerts import classify_command, made
+
+from support.needs import SHARED
+from support.runs import COMMAND, dna
+from taxastream.library.formats import read_fasta
+
+# The first call opens the graph and loads the kernel, so start-up is counted.
+TIMED_RUN = """
+import sys, time
+from taxastream.cli.main import main
+from taxastream.survey import findings
+own, spent = findings.surprise, []
+def timed(*given):
+    start = time.thread_time()
+    found = own(*given)
+    spent.append(time.thread_time() - start)
+    return found
+findings.surprise = timed
+main()
+median = sorted(spent)[len(spent) // 2]
+print(f"{len(spent)} scores: the first {1e3 * spent[0]:.0f} ms, the median {1e6 * median:.0f} us;",
+      f"{sum(spent):.3f} of {time.process_time():.2f} s, {100 * sum(spent) / time.process_time():.1f}%")
+"""
+
+
+def share_of_a_run(work, library):
+    reads = made(work, "tune", "r10", 1) / "reads.fastq.gz"
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as out:
+            arguments = classify_command(reads, out, library)[len(COMMAND) :]
+            subprocess.run([sys.executable, "-c", TIMED_RUN, *arguments], check=True, stderr=subprocess.DEVNULL)
+
+
+def command(name, sequences):
+    with tempfile.TemporaryDirectory() as out:
+        (fasta := Path(out, "in.fasta")).write_text("".join(f">{at}\n{each}\n" for at, each in enumerate(sequences)))
+        start, process = (
+            time.monotonic(),
+            subprocess.Popen([*COMMAND, "forecast", fasta, "-o", out], stderr=subprocess.DEVNULL),
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        assert status == 0
+        seconds = f"{used.ru_utime + used.ru_stime:.1f} CPU s, {time.monotonic() - start:.1f} s"
+        print(name, seconds, f"{used.ru_maxrss >> 10} MB", sep="\t")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="where the sample is kept between calls")
+    parser.add_argument("--library", type=Path)
+    parser.add_argument("--run-only", action="store_true")
+    given = parser.parse_args()
+    share_of_a_run(given.work, given.library)
+    if not given.run_only:
+        barcodes = [sequence for _, sequence in islice(read_fasta(SHARED / "data/reference/coi.fasta.gz"), 10_000)]
+        for count in (1, 100, 1000, 10_000):
+            command(f"{count:,} barcodes", barcodes[:count])
+        command("a million bases", [dna(1_000_000, 0)])
+
+
+if __name__ == "__main__":
+    main()
