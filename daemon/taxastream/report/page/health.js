@@ -61,7 +61,8 @@ function concerns() {
     status.trouble && `The worker is not well: ${status.trouble}.`,
     status.problems.map(({ source, problem }) => `Input was read only in part. ${source}: ${problem}`),
     dirty.length > 0 && `Animal DNA in ${dirty.length > 1 ? count(dirty.length, "negative control") : `the negative control ${dirty[0].name}`}.`,
-    isGoing() && silence(status) > LONGEST_SILENCE && `No reads have come for ${duration(silence(status))}.`,
+    isGoing() && silence(status) > LONGEST_SILENCE
+      && `No reads have come for ${duration(silence(status))}. By default MinKNOW writes a file only once an hour.`,
     isGoing() && lagOf(status) > MOST_LAG && `The results are ${duration(lagOf(status))} behind the reads.`,
     failed.length > 0 && tabled >= LEAST_JUDGED * census.field.length
       && `No reads in ${count(failed.length, "sample")}: ${failed.slice(0, 5).map(({ name }) => name).join(", ")}${failed.length > 5 ? ", …" : "."}`,

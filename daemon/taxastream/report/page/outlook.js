@@ -1,7 +1,7 @@
 // Accumulation curves, and what more sequencing would add. docs/page.md gives the method.
 
 const DETECTED = 10; // reads at which a run lists a taxon while it goes on
-const WINDOW = 1800; // seconds over which the rate is taken; MinKNOW writes a file every few minutes
+const WINDOW = 1800; // seconds over which the rate is taken, since files come minutes apart
 const LEAST_SPAN = 20; // seconds
 const LITTLE = 0.03; // a gain under this share of what is found is not worth waiting for
 const SHALLOW = 100; // reads under which a sample without a detection may just need more

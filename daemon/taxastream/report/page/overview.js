@@ -21,7 +21,7 @@ function unexpected() {
   const { status } = state, open = state.alerts.filter(isOpen);
   if (!status.surveyed) return NOT_SURVEYED;
   if (!status.reads) return ["plain", "No reads", "Alerts show here as they are raised."];
-  if (!open.length) return ["good", "No open alerts", state.alerts.length ? "All were dismissed or withdrawn." : "Nothing novel or watched was found."];
+  if (!open.length) return ["good", "No open alerts", state.alerts.length ? "All were dismissed or withdrawn." : "No novel or watched taxon has passed the checks."];
   const confirmed = open.filter((alert) => alert.level === "confirmed").length;
   const unseen = open.filter((alert) => markOf(alert) === "new").length;
   return ["bad", count(open.length, "alert"), `${number(confirmed)} confirmed, ${unseen ? `${number(unseen)} not yet seen` : "all seen"}.`];
