@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from support.runs import dna
 from taxastream.classify.bits import pack
 from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
+from taxastream.survey.consensus import _poa
 from taxastream.survey.frameshifts import Edit, edited
 from taxastream.survey.gather import BIN, BINS, deepen, distances
 from taxastream.survey.pile import GAP, KeptRead, Pile
 
 SEEDS = st.integers(0, 2**32)
+SWAP = str.maketrans("ACGT", "CATG")
 
 
 def kept(bases):
@@ -51,3 +53,11 @@ def test_a_fragment_votes_for_its_own_bases_and_no_others(seed, start, length):
     assert np.flatnonzero(pile.depth).tolist() == list(range(start, start + length))
     assert not pile.votes[:, GAP].any()
     assert not pile.insertions.any()
+
+
+@given(SEEDS, st.integers(20, 800))
+def test_a_draft_from_cut_reads_outvotes_each_reads_own_errors(seed, length):
+    barcode, places = dna(length, seed), np.random.default_rng(seed).permutation(range(8, length - 8, 8))
+    wrong = [set(places[read::20]) for read in range(4)]
+    reads = ["".join(base.translate(SWAP) if at in each else base for at, base in enumerate(barcode)) for each in wrong]
+    assert _poa(reads) == barcode

@@ -18,6 +18,7 @@ from taxastream.survey.trim import barcode_span
 
 SAME_TAXON = 0.02  # barcodes that differ at no more than this share of their bases are one taxon
 DRAFT_DEPTH, NOISY_DRAFT_DEPTH, NOISY = 4, 12, 0.05
+ANCHOR, SHORTEST_CUT = 12, 120  # bases
 POLISHING_ROUNDS = 4
 NEAR_DOUBT = 12  # bases
 MOST_LOOSE = 3  # bases
@@ -98,6 +99,20 @@ def _draft(reads: Sequence[KeptRead]) -> str:
         read.bases[read.lead * (read.start > first + BIN) : len(read.bases) - read.tail * (read.end < last - BIN)]
         for read in sorted(chosen, key=lambda read: (read.start - first) // BIN)
     ]
+    return _poa(sequences)
+
+
+def _poa(sequences: Sequence[str]) -> str:
+    """spoa's time grows with the square of the length, so the sequences are cut at a word that each has once."""
+    if len(set(sequences)) == 1:
+        return sequences[0]
+    length = len(sequences[0])
+    for at in range(length // 2 - ANCHOR, 3 * length // 4 if length > SHORTEST_CUT else 0, ANCHOR // 2):
+        anchor = sequences[0][at : at + ANCHOR]
+        if all(sequence.count(anchor) == 1 for sequence in sequences):
+            lefts, _, rights = zip(*(sequence.partition(anchor) for sequence in sequences), strict=True)
+            left, right = _poa([each + anchor for each in lefts]), _poa([anchor + each for each in rights])
+            return left + right.removeprefix(anchor)
     # Linear gaps: as good here as spoa's convex default, in half the time.
     draft: str = spoa.poa(sequences, genmsa=False, m=3, n=-5, g=-4, e=-4, q=-4, c=-4)[0]
     return draft
