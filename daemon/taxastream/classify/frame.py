@@ -164,3 +164,15 @@ def _mask_primers(frames: Bytes, spans: Ints) -> None:
             spans[read, 0] += start - old_start
             spans[read, 1] -= old_end - end
             spans[read, 2], spans[read, 3] = start, end
+
+
+@kernel
+def read_places(sequence: Bytes, at: int, framed: Bytes) -> Ints:
+    """Where each framed base is in the sequence, of which they are all but the insertions."""
+    places = np.empty(len(framed), np.int64)
+    for index in range(len(framed)):
+        while at < len(sequence) and sequence[at] != framed[index]:
+            at += 1
+        places[index] = at
+        at += 1
+    return places

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.classify.frame import read_places
 from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH, MISSING, Placement
 from taxastream.forecast.series import UNKNOWN
-from taxastream.survey.frameshifts import _places
 
 UNPLACED = FRAME_LENGTH // 3 + 1  # the places below it are the codons of the frame
 CODONS = 64
@@ -40,7 +40,7 @@ def placed(bases: Bytes, placement: Placement, row: int) -> Reading:
         positions = middles + (first - start)
     else:
         framed = np.flatnonzero(placement.frames[row] != MISSING)
-        found = _places(np.ascontiguousarray(bases), start, placement.frames[row, framed] & 3)
+        found = read_places(np.ascontiguousarray(bases), start, placement.frames[row, framed] & 3)
         source = _in_step(bases, found, framed - found)
         middles = source[1::3]
         positions = middles + (framed - found).take(found.searchsorted(middles), mode="clip")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.arrays import Floats
+from taxastream.classify.frame import read_places
 from taxastream.classify.placement import BASES, FIRST_CODON, MISSING, Placement
-from taxastream.kernel import kernel
 from taxastream.survey.pile import Pile, Place, batch_of, encode
 
 CONTESTED = 0.08  # the share of reads from which an indel may be the truth, if the reading frame is broken
@@ -85,7 +85,7 @@ def stretches(sequence: str, placement: Placement) -> list[range]:
     if not placement.placed[0]:
         return []
     positions = np.flatnonzero(placement.frames[0] != MISSING)
-    places = _places(encode(sequence), int(placement.read_span[0, 0]), placement.frames[0, positions] & 3)
+    places = read_places(encode(sequence), int(placement.read_span[0, 0]), placement.frames[0, positions] & 3)
     phases = (places - positions + FIRST_CODON) % 3
     edges = [0, *(np.flatnonzero(phases[1:] != phases[:-1]) + 1).tolist(), len(phases)]
     found: list[range] = []
@@ -102,15 +102,3 @@ def shifts(sequence: str, found: Sequence[range]) -> list[tuple[int, int]]:
     """The start and end of what lies between stretches, unless it is the unread part between two mates."""
     between = [(before.stop, after.start) for before, after in pairwise(found)]
     return [(start, end) for start, end in between if UNREAD not in sequence[start:end]]
-
-
-@kernel
-def _places(sequence: Bytes, at: int, framed: Bytes) -> Ints:
-    """Where each framed base is in the sequence, of which they are all but the insertions."""
-    places = np.empty(len(framed), np.int64)
-    for index in range(len(framed)):
-        while at < len(sequence) and sequence[at] != framed[index]:
-            at += 1
-        places[index] = at
-        at += 1
-    return places
