@@ -4,6 +4,7 @@ Most of a real barcode's news is at third positions, where anything goes, and so
 The surprise counts only what blind mutation explains better than the forecaster does.
 """
 
+from collections.abc import Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from taxastream_models import FORECASTER
 
 DECAY = 0.05  # of the bases of the copy that the forecast is compared with
 SPAN = 10  # codons, of the place of the surprise
+AT_ONCE = 8  # sequences; more would leave the cache
 
 _BASE_DECAY = np.where(np.eye(4), 1 - DECAY, DECAY / 3)
 _CODON_DECAY = np.vstack([reduce(np.kron, [_BASE_DECAY] * 3), np.ones(CODONS)]).astype(np.float32)
@@ -47,7 +49,15 @@ def shipped() -> Forecaster:
     return Forecaster(FORECASTER)
 
 
-def surprise(sequence: str, placement: Placement, row: int = 0) -> Surprise | None:
-    """By the forecaster that ships."""
-    reading = placed(encode(sequence), placement, row)
-    return surprise_of(reading, shipped().codons(reading.bases[None], reading.places[None])[0])
+def surprises(sequences: Sequence[str], placement: Placement) -> list[Surprise | None]:
+    """By the forecaster that ships. Sequences of one length go through it together."""
+    readings = {row: placed(encode(sequences[row]), placement, row) for row in placement.placed.nonzero()[0].tolist()}
+    by_length: dict[int, list[int]] = {}
+    for row, reading in readings.items():
+        by_length.setdefault(len(reading.bases), []).append(row)
+    found: list[Surprise | None] = [None] * len(sequences)
+    for rows in (alike[at : at + AT_ONCE] for alike in by_length.values() for at in range(0, len(alike), AT_ONCE)):
+        bases, places, _ = map(np.array, zip(*(readings[row] for row in rows), strict=True))
+        for row, expected in zip(rows, shipped().codons(bases, places), strict=True):
+            found[row] = surprise_of(readings[row], expected)
+    return found

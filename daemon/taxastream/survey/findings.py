@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from taxastream.classify.calls import Calls, Neighbour, Status
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.placement import Placement
-from taxastream.forecast.surprise import Surprise, surprise
+from taxastream.forecast.surprise import Surprise
 from taxastream.library.taxonomy import Lineage
 from taxastream.survey import checks
 from taxastream.survey.checks import Check
@@ -87,7 +87,7 @@ class Barcodes:
             placement = self._classifier.place(batch := batch_of(firms))
             calls = self._classifier.call(batch, placement)
             for row, neighbours in enumerate(self._classifier.neighbours(placement)):
-                self._calls[firms[row]] = self._called(firms[row], placement, calls, row, neighbours)
+                self._calls[firms[row]] = self._called(placement, calls, row, neighbours, scores[row])
 
     def of(self, consensus: Consensus) -> Barcode:
         self.expect([consensus])
@@ -100,7 +100,7 @@ class Barcodes:
         )
         return replace(called, sequence=consensus.sequence, frame=letters(consensus.frame), checks=called.checks + own)
 
-    def _called(self, firm: str, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour]) -> Barcode:
+    def _called(self, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour]) -> Barcode:
         status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
         nearest = tuple(
             Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
@@ -111,7 +111,7 @@ class Barcodes:
         animal = checks.animal(status, lineage, float(placement.fit[row]))
         if status == Status.AMBIGUOUS and novelty >= LEAST_NOVELTY:
             status = Status.NOVEL
-        return Barcode("", "", status, taxon, lineage, novelty, nearest, surprise(firm, placement, row), (animal,))
+        return Barcode("", "", status, taxon, lineage, novelty, nearest, surprise, (animal,))
 
 
 def _tied(near: Neighbour, nearest: Neighbour) -> bool:
