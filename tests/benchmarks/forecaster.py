@@ -25,17 +25,15 @@ TIMED_RUN = """
 import sys, time
 from taxastream.cli.main import main
 from taxastream.survey import findings
-own, spent = findings.surprise, []
+own, spent, scores = findings.surprises, [], []
 def timed(*given):
     start = time.thread_time()
-    found = own(*given)
+    scores.extend(found := own(*given))
     spent.append(time.thread_time() - start)
     return found
-findings.surprise = timed
+findings.surprises = timed
 main()
-median = sorted(spent)[len(spent) // 2]
-print(f"{len(spent)} scores: the first {1e3 * spent[0]:.0f} ms, the median {1e6 * median:.0f} us;",
-      f"{sum(spent):.3f} of {time.process_time():.2f} s, {100 * sum(spent) / time.process_time():.1f}%")
+print(f"{len(scores)} scores, {sum(spent):.3f} of {time.process_time():.2f} s: {sum(spent) / time.process_time():.1%}")
 """
 
 

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.barcodes import batch_of, default_classifier
 from support.needs import SHARED
 from support.pseudogenes import KINDS
-from taxastream.forecast.surprise import surprise
+from taxastream.forecast.surprise import surprises
 from taxastream.library.formats import Record, read_fasta, read_sintax
 from taxastream.library.taxonomy import RANKS
 from taxastream.survey import checks
@@ -31,10 +31,12 @@ PHYLA = ("Arthropoda", "Chordata", "Mollusca", "Annelida")
 def judged(records, sequences):
     """For each sequence: its surprise, whether it has a stop, and whether it has a stop or a frameshift."""
     placement, rows = default_classifier().place(batch_of(sequences)), []
-    for row, (record, sequence) in enumerate(zip(records, sequences, strict=True)):
+    for row, (record, sequence, found) in enumerate(
+        zip(records, sequences, surprises(sequences, placement), strict=True)
+    ):
         own = placement.only(np.array([row]))
         consensus = Consensus(sequence, sequence, sequence, own.frames[0], 0, (), stretches(sequence, own), 0)
-        stop, found = not checks.stop_codons(consensus, record.lineage).passed, surprise(sequence, own)
+        stop = not checks.stop_codons(consensus, record.lineage).passed
         rows.append((found.bits if found else np.nan, stop, stop or not checks.frameshift(consensus).passed))
     rows = np.array(rows)
     return rows[~np.isnan(rows[:, 0])]  # what is not placed raises no alert

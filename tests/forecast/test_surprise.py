@@ -6,11 +6,12 @@ from sklearn.metrics import roc_auc_score
 
 from support.barcodes import batch_of, default_classifier
 from support.pseudogenes import KINDS
-from support.runs import put, table
+from support.runs import dna, put, table
 from support.survey import fastq_of, fly, reads_of, stranger, survey
 from taxastream.cli.main import main
+from taxastream.forecast import surprise
 from taxastream.forecast.reading import UNPLACED, next_bases
-from taxastream.forecast.surprise import shipped, surprise
+from taxastream.forecast.surprise import shipped
 from taxastream.library.formats import Record, read_fasta
 from taxastream.library.taxonomy import RANKS
 from taxastream.report.metrics import Metrics
@@ -22,8 +23,7 @@ from taxastream_training.forecaster.markov import Chains
 
 
 def surprises(sequences):
-    placement = default_classifier().place(batch_of(sequences))
-    return [surprise(sequence, placement, row) for row, sequence in enumerate(sequences)]
+    return surprise.surprises(sequences, default_classifier().place(batch_of(sequences)))
 
 
 def damaged(barcode, codons):
@@ -64,6 +64,11 @@ def test_the_place_of_the_surprise_is_that_of_the_damage(first):
     sound, copy = surprises([fly(), damaged(fly(), range(first, first + 6, 2))])
     assert copy.bits > sound.bits + 10
     assert copy.start <= 3 * first + 9 <= copy.end == copy.start + 29
+
+
+def test_a_surprise_does_not_depend_on_its_batch():
+    sequences = [dna(300, 0), *(stranger(seed)[: 658 - 50 * (seed % 5 == 0)] for seed in range(30))]
+    assert surprises(sequences) == [None, *(surprises([sequence])[0] for sequence in sequences[1:])]
 
 
 def test_a_decayed_copy_with_no_stop_or_frameshift_is_never_confirmed():

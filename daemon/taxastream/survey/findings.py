@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from taxastream.classify.calls import Calls, Neighbour, Status
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.placement import Placement
-from taxastream.forecast.surprise import Surprise
+from taxastream.forecast.surprise import Surprise, surprises
 from taxastream.library.taxonomy import Lineage
 from taxastream.survey import checks
 from taxastream.survey.checks import Check
@@ -85,7 +85,7 @@ class Barcodes:
             for oldest in list(islice(self._calls, max(len(self._calls) - REMEMBERED, 0))):
                 del self._calls[oldest]
             placement = self._classifier.place(batch := batch_of(firms))
-            calls = self._classifier.call(batch, placement)
+            calls, scores = self._classifier.call(batch, placement), surprises(firms, placement)
             for row, neighbours in enumerate(self._classifier.neighbours(placement)):
                 self._calls[firms[row]] = self._called(placement, calls, row, neighbours, scores[row])
 
@@ -100,7 +100,9 @@ class Barcodes:
         )
         return replace(called, sequence=consensus.sequence, frame=letters(consensus.frame), checks=called.checks + own)
 
-    def _called(self, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour]) -> Barcode:
+    def _called(
+        self, placement: Placement, calls: Calls, row: int, neighbours: list[Neighbour], surprise: Surprise | None
+    ) -> Barcode:
         status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
         nearest = tuple(
             Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
