@@ -118,7 +118,7 @@ def cost(*arguments):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, time.monotonic() - start
 
 
-def main(work, library, count=100_000, *words):
+def main(work, library, count=50_000, *words):
     work, out = Path(work), Path(work, "out")
 
     def run(*arguments):

@@ -1,5 +1,6 @@
 """Odd reads through every command that runs kernels. test_kernels.py runs this with numba's bounds checks on."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -68,6 +69,8 @@ def exercise(folder, rng):
     run("classify", folder / "in", "-o", folder / "default")
     run("classify", folder / "in", "-o", folder / "built", "--library", folder / "odd.lib")
     run("classify", folder / "in", "-o", folder / "tagged", "--samples", sheet)
+    sequences = "".join(f">s{at}\n{re.sub('[-?~]', 'N', odd(rng))}ACGT\n" for at in range(30))
+    run("forecast", put(folder / "odd.fasta", sequences), "-o", folder / "forecast")
     assert summary(folder / "default")["reads"] == len(reads) + 600
     assert all(summary(folder / "default")["by_status"][status] for status in ("known", "novel", "unusable"))
     assert all(table(folder / out / "taxa.tsv") for out in ("default", "built"))

@@ -10,7 +10,7 @@ from taxastream.classify.classifier import Classifier
 from taxastream.errors import InputError, SettingError
 from taxastream.invent import relative_of
 from taxastream.library.build import build_library
-from taxastream.library.formats.sintax import parse_lineage
+from taxastream.library.formats.labels import label_of_list
 from taxastream.library.taxonomy import Taxonomy
 from taxastream.report.library import write_report
 
@@ -149,7 +149,8 @@ def test_the_command_builds_without_torch(records, tmp_path):
     ],
 )
 def test_only_a_binomial_is_a_species(written, species):
-    assert parse_lineage(f"k:Animalia,p:Chordata,g:Gadus,s:{written}") == ("Chordata", "", "", "", "Gadus", species)
+    lineage = label_of_list(f"k:Animalia,p:Chordata,g:Gadus,s:{written}").lineage
+    assert lineage == ("Chordata", "", "", "", "Gadus", species)
 
 
 def test_one_name_on_two_branches_is_two_taxa():

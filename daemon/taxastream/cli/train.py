@@ -10,7 +10,7 @@ from taxastream.settings import setting
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
-    references: tuple[Path, ...] = setting("FASTA files with SINTAX headers, gzipped or not", positional=True)
+    references: tuple[Path, ...] = setting("reference files in any of the usual formats", positional=True)
     decoys: Path = setting("COI of other things than animals", metavar="FASTA")
     output: Path = setting("the model's folder; a used one is resumed", short="-o", metavar="DIR")
     preset: Literal["compact", "paper"] = setting("the network; `paper` is slower and less accurate", "compact")
@@ -51,7 +51,7 @@ def finetune(given: FinetuneSettings) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ForecasterSettings:
-    inputs: tuple[Path, ...] = setting("FASTA files: COI references with SINTAX headers, or genomes", positional=True)
+    inputs: tuple[Path, ...] = setting("COI references in any usual format, or genomes as FASTA", positional=True)
     output: Path = setting("the forecaster's folder; a used one is resumed", short="-o", metavar="DIR")
     window: int = setting("the bases that a forecast is made from", 50, minimum=20, maximum=300)
     horizon: int = setting("the bases that it is made for", 10, minimum=1, maximum=100)

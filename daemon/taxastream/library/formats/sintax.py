@@ -7,7 +7,6 @@ from taxastream.errors import InputError
 from taxastream.library.formats.fasta import SINTAX, read_fasta
 from taxastream.library.formats.labels import label_of_list
 from taxastream.library.formats.records import Record
-from taxastream.library.taxonomy import Lineage
 
 
 def read_sintax(path: Path) -> Iterator[Record]:
@@ -18,8 +17,4 @@ def read_sintax(path: Path) -> Iterator[Record]:
                 f"{path}, record {number} ({header[:60]!r}) has no taxonomy. "
                 "A header should look like >id;tax=p:Chordata,c:Actinopterygii,...,s:Gadus_morhua;"
             )
-        yield Record(header[: found.start()], parse_lineage(found[1]), sequence, path.name)
-
-
-def parse_lineage(text: str) -> Lineage:
-    return label_of_list(text).lineage
+        yield Record(header[: found.start()], label_of_list(found[1]).lineage, sequence, path.name)

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from taxastream.classify.frame import Profile
-from taxastream.classify.model import PROFILE
-from taxastream.library.formats import read_sintax
-from taxastream_models import CLASSIFIER
+from taxastream.classify.classifier import Classifier
+from taxastream.library.formats import usable_references
 from taxastream_training.folder import claim, once
 from taxastream_training.paper import FIGURE_5, Layers
 from taxastream_training.studies.classifier.experiments import Result, Trial, cells
@@ -25,7 +22,8 @@ STEPS = 70  # about eight passes over the training set
 def run(inputs: Sequence[Path], out: Path, seeds: int | None, steps: int | None) -> None:
     torch.set_flush_denormal(True)
     steps = steps or STEPS
-    pool = Pool.of(chain.from_iterable(map(read_sintax, inputs)), Profile.load(CLASSIFIER / PROFILE))
+    shipped = Classifier.open(device="cpu")
+    pool = Pool.of(usable_references(inputs, shipped.taxonomy), shipped.model.profile)
     checkpoints = claim(out, {"paper": "classifier", "steps": steps}, inputs)
     trials = [Trial(pool, steps, seed) for seed in range(seeds or SEEDS)]
     results, sweeps = [_results(trial, checkpoints) for trial in trials], []
