@@ -1,4 +1,4 @@
-"""The whole pipeline, survey included: beside Kraken2 on an r10 community of depth 10, or over millions of reads.
+"""The whole pipeline, survey included: beside Kraken2 on communities of depth 10, or over millions of reads.
 
 usage: python tests/benchmarks/community_speed.py WORK_DIR LIBRARY [MILLIONS]      Needs Linux, kraken2 and seqkit.
 """
@@ -23,8 +23,8 @@ from taxastream.simulate import nanopore_fastq
 BATCH = 10_000
 
 
-def beside_kraken(work, library):
-    sample = made(work, "test", "r10", 1, depth=10)
+def beside_kraken(work, library, platform):
+    sample = made(work, "test", platform, 1, depth=10)
     kraken = kraken_speed(sample / "reads.fastq.gz", work)
     with tempfile.TemporaryDirectory() as scratch:
         # Kraken2 is timed on plain FASTA, and this on the gzipped FASTQ that users have.
@@ -35,7 +35,9 @@ def beside_kraken(work, library):
             out = Path(scratch, str(number))
             costs.append(cost(["classify", reads, "-o", out, "--library", library, "--threads", 1]))
         rate = summary(out)["reads"] / (costs[2][0] - costs[1][0])
-        print(f"Kraken2 {kraken:,.0f} reads a CPU second; taxastream {rate:,.0f}, {rate / kraken:.1f} times as many")
+        print(
+            f"{platform}: Kraken2 {kraken:,.0f} reads a CPU second; taxastream {rate:,.0f}, {rate / kraken:.1f} times"
+        )
         print(f"{summary(out)['reads']:,} reads, {costs[2][1] / 1e6:,.0f} MB", community.score(sample, out))
 
 
@@ -74,4 +76,5 @@ if __name__ == "__main__":
     if len(sys.argv) > 3:
         long_run(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
     else:
-        beside_kraken(Path(sys.argv[1]), sys.argv[2])
+        for platform in ("r10", "leray"):
+            beside_kraken(Path(sys.argv[1]), sys.argv[2], platform)
