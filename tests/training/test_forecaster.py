@@ -14,7 +14,7 @@ from taxastream.forecast.reading import UNPLACED
 from taxastream.forecast.series import encode, series_of
 from taxastream.library.formats import Record
 from taxastream_training.forecaster import arfima, fitting
-from taxastream_training.forecaster.corpus import by_family, family_part, in_order
+from taxastream_training.forecaster.corpus import by_family, family_part, in_order, read_corpus
 from taxastream_training.forecaster.fitting import Fitter
 from taxastream_training.forecaster.markov import Chains
 from taxastream_training.forecaster.measures import Judge
@@ -85,6 +85,16 @@ def test_no_family_is_in_two_parts():
     parts = [{family.get(bases[bases < 4].tobytes()) for bases in part.bases} - {None} for part in by_family(records)]
     assert parts == [{record.lineage[3] for record in records if family_part(record) == at} for at in range(3)]
     assert all(parts)
+
+
+def test_references_are_barcodes_whatever_their_headers(tmp_path):
+    names = [dna(6, at).title() for at in range(30)]
+    records = (
+        f">Metazoa;Arthropoda;Insecta;Diptera;{name}idae;{name}us;{name}us unus\n{relative(fly(), 0.1, at)}\n"
+        for at, name in enumerate(names)
+    )
+    (tmp_path / "in.fasta").write_text("".join(records))
+    assert all(part.placed for part in read_corpus([tmp_path / "in.fasta"], 60))
 
 
 def test_shuffling_keeps_each_parts_bases_and_loses_their_order():

@@ -51,7 +51,7 @@ def finetune(given: FinetuneSettings) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ForecasterSettings:
-    inputs: tuple[Path, ...] = setting("COI references in any usual format, or genomes as FASTA", positional=True)
+    inputs: tuple[Path, ...] = setting("FASTA files: COI references with their lineages, or genomes", positional=True)
     output: Path = setting("the forecaster's folder; a used one is resumed", short="-o", metavar="DIR")
     window: int = setting("the bases that a forecast is made from", 50, minimum=20, maximum=300)
     horizon: int = setting("the bases that it is made for", 10, minimum=1, maximum=100)

@@ -3,25 +3,27 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.classify.classifier import Classifier
 from taxastream.classify.frame import Profile, place
 from taxastream.classify.model import PROFILE
+from taxastream.classify.placement import Placement
 from taxastream.errors import InputError
 from taxastream.forecast.reading import UNPLACED, Reading, placed, unplaced
 from taxastream.forecast.series import UNKNOWN, encode, series_of
-from taxastream.library.formats import Record, read_fasta, read_sintax
-from taxastream.library.formats.fasta import SINTAX
+from taxastream.library.formats import Record, read_fasta, usable_references
 from taxastream.library.taxonomy import FAMILY
 from taxastream_models import CLASSIFIER
 from taxastream_training.examples import as_batch, record_weights
 
 SPLIT = (0, 0.7, 0.85, 1)
+LONGEST_BARCODE = 2000  # bases: the whole gene, and no mitogenome
 NOISE = 0.02  # of the barcodes in training are shuffled and have no places, so that it claims nothing outside COI
 
 
@@ -98,9 +100,10 @@ class Corpus(NamedTuple):
 
 
 def read_corpus(paths: Sequence[Path], length: int) -> Corpus:
-    """References with SINTAX headers are barcodes. `length` is that of a record."""
-    if SINTAX.search(next(read_fasta(paths[0]))[0]):
-        corpus = by_family(list(chain.from_iterable(map(read_sintax, paths))))
+    """They are barcodes if most of the first sequences are little else than COI. `length` is that of a record."""
+    first = [sequence for _, sequence in islice(read_fasta(paths[0]), 100)]
+    if np.mean(_place(first).placed & (np.array(list(map(len, first))) <= LONGEST_BARCODE)) > 0.5:
+        corpus = by_family(usable_references(paths, Classifier.open(device="cpu").taxonomy))
     else:
         corpus = in_order([sequence for path in paths for _, sequence in read_fasta(path)], length)
     for name, part in corpus._asdict().items():
@@ -128,7 +131,7 @@ def family_part(record: Record) -> int:
 def by_family(records: Sequence[Record]) -> Corpus:
     """Barcodes are split by family, since the next one in a file is often the same."""
     records = list({record.sequence: record for record in records}.values())
-    placement = place(as_batch([record.sequence for record in records]), Profile.load(CLASSIFIER / PROFILE))
+    placement = _place([record.sequence for record in records])
     numbers, parts = np.where(placement.placed, [family_part(record) for record in records], -1), []
     for number in range(len(Corpus._fields)):
         rows = np.flatnonzero(numbers == number).tolist()
@@ -140,6 +143,10 @@ def by_family(records: Sequence[Record]) -> Corpus:
             readings, weights = readings + noise, np.append(weights, np.full(len(noise), NOISE / len(noise)))
         parts.append(_part(readings, weights, np.array([(0, len(places)) for _, places in readings])))
     return Corpus(*parts)
+
+
+def _place(sequences: Sequence[str]) -> Placement:
+    return place(as_batch(sequences), Profile.load(CLASSIFIER / PROFILE))
 
 
 def _part(readings: Sequence[Reading | tuple[Bytes, Ints]], weights: Floats, spans: Ints) -> Part:
