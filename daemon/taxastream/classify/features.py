@@ -7,8 +7,10 @@ reference. Features are odd integers, and 0 in a block that the sequence doesn't
 import numpy as np
 
 from taxastream.arrays import Bools, Bytes, Floats, Ints, Words
+from taxastream.classify.bits import popcount
+from taxastream.classify.lanes import LANES, at_least, load, spread
 from taxastream.classify.placement import FRAME_LENGTH, MISSING
-from taxastream.kernel import f32, i16, i32, kernel, step, u64
+from taxastream.kernel import f32, i16, i32, kernel, step
 
 BLOCK = 27  # bases
 LEAD = 5  # empty cells before the frame: blocks then start on a codon, and the usual inserts near a block's start
@@ -20,21 +22,24 @@ DISTANCE_SCALE = 0.16  # training makes 1 - cosine about tanh(mismatch rate / th
 READ_LEVELS, LIBRARY_LEVELS = 128, 16
 
 
+_EDGES = (np.arange(BLOCKS + 1) * BLOCK - LEAD).clip(0, FRAME_LENGTH)
+_FIRST_LANES = np.minimum(_EDGES[:-1], FRAME_LENGTH - LANES)  # [block]: where lanes that hold it start in the frame
+_OWN_LANES = (1 << _EDGES[1:] - _FIRST_LANES) - (1 << _EDGES[:-1] - _FIRST_LANES)
+
+
 def covered_blocks(frames: Bytes) -> Bools:
     """[frame, block]"""
-    return _missing_cells(frames) <= MOST_MISSING
+    covered = np.empty((len(frames), BLOCKS), np.bool_)
+    _cover(np.ascontiguousarray(frames), covered)
+    return covered
 
 
 @kernel
-def _missing_cells(frames: Bytes) -> Bytes:
-    missing = np.zeros((len(frames), BLOCKS), np.uint8)
+def _cover(frames: Bytes, covered: Bools) -> None:
     for frame in range(len(frames)):
         for block in range(BLOCKS):
-            count = 0
-            for cell in range(max(block * BLOCK - LEAD, 0), min((block + 1) * BLOCK - LEAD, FRAME_LENGTH)):
-                count += frames[frame, u64(cell)] == MISSING
-            missing[frame, block] = count
-    return missing
+            missing = at_least(load(frames, frame * FRAME_LENGTH + _FIRST_LANES[block]), spread(MISSING))
+            covered[frame, block] = popcount(missing & _OWN_LANES[block]) <= MOST_MISSING
 
 
 @kernel

@@ -49,7 +49,7 @@ def spread(_: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """From a flat array of int8 or int16, with no check of its bounds."""
+    """From a contiguous array of 8 or 16 bits, taken as flat and signed, with no check of its bounds."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.sext(builder.load(_address(context, builder, signature, arguments), align=1), _VECTOR)
