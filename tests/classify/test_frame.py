@@ -100,8 +100,9 @@ def test_other_dna_is_not_placed():
 
 
 @numba.njit
-def best_score(cells, diagonals, scores, starts, matrix):
-    return align._fill(cells, len(cells) - align.LEAD, diagonals, scores, starts, matrix)[0]
+def best_score(cells, counts, diagonals, scores, starts, matrices):
+    align.fill(cells, counts, diagonals, scores, starts, matrices)
+    return matrices[0, align.BEST * align.BAND :].max()
 
 
 @given(seed=st.integers(0, 2**32 - 1), start=st.integers(-40, FRAME_LENGTH))
@@ -123,8 +124,10 @@ def test_the_band_scores_as_the_plain_recurrence(fly, seed, start):
             matches = [above.get(position - step, 0) - cost + match for step, cost in costs.items()]
             here[position] = max(0, above.get(position, 0) - align.INSERTION, *matches)
         above = here
-    room = np.empty(len(rows), np.int32), np.empty((align.MOST_ROWS + 2) * align.BAND, np.int16)
-    assert best_score(np.pad(rows, (align.LEAD, 0)), diagonals, scores.ravel(), *room) == max(best, *above.values())
+    cells, counts = np.pad([rows, rows], ((0, 0), (align.LEAD, 0))), np.int32([len(rows), rng.integers(len(rows))])
+    diagonals = np.pad([diagonals, diagonals], ((0, 0), (0, 1)))
+    room = np.empty_like(diagonals), np.empty((2, (align.BEST + 1) * align.BAND), np.int16)
+    assert best_score(cells, counts, diagonals, scores.ravel(), *room) == max(best, *above.values())
 
 
 FUZZ = """

@@ -8,7 +8,7 @@ import numpy as np
 
 from taxastream.arrays import Bytes, Floats, Ints, Words
 from taxastream.classify import pieces, primers
-from taxastream.classify.align import BAND, LEAD, MOST_ROWS, align
+from taxastream.classify.align import BAND, BEST, LEAD, MOST_ROWS, fill, trace
 from taxastream.classify.placement import BASES, DOUBT, FRAME_LENGTH, MISSING, Placement
 from taxastream.classify.seeds import LEAST_VOTES, STRIDE, band, best_diagonal
 from taxastream.files import replacing
@@ -34,7 +34,7 @@ class Profile:
     """What COI looks like, learned from references."""
 
     seeds: Ints  # [k-mer], int16: see seeds._look_up
-    scores: Ints  # [context, padded frame position], int8: see align.align
+    scores: Ints  # [context, padded frame position], int8: see align.fill
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -96,26 +96,37 @@ def _place_each(
     """`words` and `codes` are the same room for one read."""
     hits, marks = np.empty(len(words), np.int16), np.empty(len(words), np.int32)
     votes = np.empty(len(words) + FRAME_LENGTH, np.int32)
-    diagonals, starts = np.empty(MOST_ROWS + STRIDE, np.int32), np.empty(MOST_ROWS, np.int32)
-    cells, matrix = np.empty(LEAD + MOST_ROWS, np.uint8), np.empty((MOST_ROWS + 2) * BAND, np.int16)
-    for read in range(len(frames)):
-        start, length = offsets[read], offsets[read + 1] - offsets[read]
-        for base in range(length):
-            codes[base] = CODE[bases[u64(start + base)]]
-        agreeing, backwards, diagonal = best_diagonal(words, length, seeds, hits, marks, votes)
-        span, low, high = spans[read], 0, length
-        if agreeing >= LEAST_VOTES:
-            first, count = band(marks, length, backwards, diagonal, diagonals)
-            _cells(codes, qualities, start, backwards, length - first - count if backwards else first, count, cells)
-            bits, measures[1, read] = align(cells, count, diagonals, scores, starts, matrix, frames[read], span)
-            measures[0, read], reverse[read] = bits, backwards
-            low, high = span[0] + first, span[1] + first
-        if measures[0, read] < LEAST_BITS:  # its qualities tell a poor read from another gene
-            low, high, span[2], span[3] = 0, length, 0, 0
-        span[0], span[1], errors = low, high, 0
-        for base in range((high - low) * (len(qualities) > 0)):
-            errors += ERROR_OF_PHRED[qualities[u64(start + (length - high if backwards else low) + base)]]
-        measures[2, read] = errors / ONE_ERROR
+    diagonals, starts = np.empty((2, MOST_ROWS + STRIDE), np.int32), np.empty((2, MOST_ROWS + STRIDE), np.int32)
+    cells, matrices = np.empty((2, LEAD + MOST_ROWS), np.uint8), np.empty((2, (BEST + 1) * BAND), np.int16)
+    firsts, counts = np.empty(2, np.int32), np.empty(2, np.int32)
+    for pair in range(0, len(frames), 2):
+        sides, counts[1] = min(len(frames) - pair, 2), 0
+        for side in range(sides):
+            start, length = offsets[pair + side], offsets[pair + side + 1] - offsets[pair + side]
+            for base in range(length):
+                codes[base] = CODE[bases[u64(start + base)]]
+            agreeing, backwards, diagonal = best_diagonal(words, length, seeds, hits, marks, votes)
+            first, count = (
+                band(marks, length, backwards, diagonal, diagonals[side]) if agreeing >= LEAST_VOTES else (0, 0)
+            )
+            _cells(
+                codes, qualities, start, backwards, length - first - count if backwards else first, count, cells[side]
+            )
+            firsts[side], counts[side], reverse[pair + side] = first, count, backwards
+        fill(cells, counts, diagonals, scores, starts, matrices)
+        for side in range(sides):
+            read, span = pair + side, spans[pair + side]
+            start, length = offsets[read], offsets[read + 1] - offsets[read]
+            measures[0, read], measures[1, read] = trace(
+                cells[side], counts[side], diagonals[side], scores, starts[side], matrices[side], frames[read], span
+            )
+            low, high = span[0] + firsts[side], span[1] + firsts[side]
+            if measures[0, read] < LEAST_BITS:  # its qualities tell a poor read from another gene
+                low, high, span[2], span[3] = 0, length, 0, 0
+            span[0], span[1], errors = low, high, 0
+            for base in range((high - low) * (len(qualities) > 0)):
+                errors += ERROR_OF_PHRED[qualities[u64(start + (length - high if reverse[read] else low) + base)]]
+            measures[2, read] = errors / ONE_ERROR
 
 
 @step
