@@ -120,8 +120,8 @@ def live(kafka, scratch, library, seconds=60, rate=1500, size=1):
                         heard(message.value, time.time())
 
     def called(value, now):
-        ids = calls_format.decode(value).called.batch.ids
-        waits.extend(now - start for name in ids if (start := sent.pop(name, None)))
+        if reads := calls_format.decode(value).called:
+            waits.extend(now - start for name in reads.batch.ids if (start := sent.pop(name, None)))
 
     def alert(value, now):
         if (event := json.loads(value))["level"] == "confirmed":
