@@ -36,6 +36,11 @@ def kernel(function: Function) -> Function:
         config.CACHE_DIR = usual
 
 
+def is_compiled(function: Any) -> bool:
+    """Whether the kernel is on disk."""
+    return any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbi"))
+
+
 @cache
 def _cache_folder(chosen: str) -> str:
     """One for each state of the source. numba looks only at a kernel's own file, so after an update of a checkout

@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -90,3 +93,16 @@ def test_a_library_of_another_model_is_refused_with_what_to_do(tmp_path):
         Classifier.open(CLASSIFIER / "library.npz", other)
     with pytest.raises(SettingError, match="is not a model"):
         Classifier.open(model=tmp_path)
+
+
+def test_a_second_process_compiles_the_search_for_the_first_run(tmp_path):
+    script = """
+import os
+from taxastream.classify import differences, first_run, frame
+from taxastream.kernel import is_compiled
+assert not is_compiled(differences.differences)
+with first_run.compiling_alongside():
+    assert os.wait()[1] == 0
+assert is_compiled(differences.differences) and not is_compiled(frame.read_places)
+"""
+    subprocess.run([sys.executable, "-c", script], env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}, check=True)

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taxastream.classify.frame import Profile
-from taxastream.classify.model import NETWORK, PROFILE, digest
+from taxastream.classify.model import NETWORK, digest
 from taxastream.errors import InputError, SettingError
 from taxastream.files import replacing
 from taxastream.library.taxonomy import GENUS
@@ -82,10 +81,10 @@ def train_network(preset: str, animals: Examples, steps: int, seed: int, checkpo
 
 
 def save_network(network: Hybrid | Projected, folder: Path) -> None:
-    """As ONNX for the daemon, and as weights to train on from. The folder already has its profile."""
+    """As ONNX for the daemon, and as weights to train on from."""
     weights = {name: values.numpy() for name, values in network.state_dict().items()}
     export_network(network, folder / NETWORK)
-    stamp(folder / NETWORK, digest(*vars(Profile.load(folder / PROFILE)).values(), *weights.values()))
+    stamp(folder / NETWORK, digest(*weights.values()))
     preset = "compact" if isinstance(network, Hybrid) else "paper"
     with replacing(folder / WEIGHTS) as file:
         np.savez(file, allow_pickle=False, format=FORMAT, preset=preset, **weights)

@@ -13,7 +13,7 @@ from taxastream.errors import SettingError
 
 PROFILE, NETWORK, ANIMAL_ODDS, LIBRARY = "profile.npz", "network.onnx", "animal-odds.npy", "library.npz"
 CALIBRATORS = {False: "calibrator-features.onnx", True: "calibrator-sequences.onnx"}  # by: the library has sequences
-VERSION = "version"  # in the network's metadata: a digest of the profile and the weights, but not of the calibrators
+VERSION = "version"  # in the network's metadata: of its weights, so that a new export of them keeps it
 
 
 class Model:
@@ -25,7 +25,9 @@ class Model:
         self.animal_odds: Floats = np.load(folder / ANIMAL_ODDS)
         self._network = on_device(folder / NETWORK, device)
         self.device = self._network.device
-        self.version = self._network.notes[VERSION]
+        # Of what a library's features depend on. The calibrators may change without a rebuild.
+        parts = self._network.notes[VERSION], digest(self.profile.seeds, self.profile.scores)
+        self.version = f"{int(parts[0], 16) ^ int(parts[1], 16):012x}"
 
     def features(self, frames: Bytes) -> Ints:
         return quantise(self._network(frames), covered_blocks(frames), READ_LEVELS)

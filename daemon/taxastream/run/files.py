@@ -9,6 +9,7 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from taxastream.classify.classifier import Classifier
+from taxastream.classify.first_run import compiling_alongside
 from taxastream.reads.batch import NO_SAMPLE
 from taxastream.reads.chunk import rounds_of
 from taxastream.reads.following import follow
@@ -47,7 +48,10 @@ def classify_files(
     log.info("Classifying on the %s, with %s", classifier.device.upper(), _count(core.threads, "thread"))
     identity = {"input": [str(path if path == STDIN else path.resolve()) for path in paths], **(labels or {})}
     settings = as_json(out, core, survey, sheets, *filter(None, [following]))
-    with open_run(out.out, classifier, None if out.calls_only else survey, identity, sheet, settings, metrics) as run:
+    with (
+        compiling_alongside(),
+        open_run(out.out, classifier, None if out.calls_only else survey, identity, sheet, settings, metrics) as run,
+    ):
         inputs.resume(run.positions)
         run.metrics.describe(classifier.device, classifier.versions)
         run.metrics.resume(run.by_status)
