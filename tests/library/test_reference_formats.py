@@ -286,6 +286,7 @@ def test_any_text_gives_a_lineage_with_a_binomial_or_no_species(text):
         ([f"a1\t{QIIME}\n"], "file0 has taxonomy but no sequences"),
         ([fasta("a1"), f"a1\t{QIIME}\n", "a1\tk__Animalia;p__Mollusca\n"], "file2 gives 'a1' another taxonomy.*file1"),
         ([gzip.compress(fasta(*[tagged(COD)] * 9).encode())[:-20]], "file0 can't be read"),
+        ([f"My barcodes\n{DNA}\n" + fasta(tagged(COD))], "file0, line 2: these bases have no header"),
         ([genbank("A1", DNA) + genbank("A2", DNA)[:-30]], "file0, line 17: this GenBank record is cut short"),
         ([genbank("A1", DNA)[:-3] + genbank("A2", DNA)], "file0, line 1: this GenBank record is cut short"),
         (["LOCUS       is not what this is\n//\n"], "file0, line 1: this GenBank record can't be read"),

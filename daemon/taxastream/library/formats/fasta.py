@@ -1,7 +1,8 @@
 """FASTA, and the headers of SINTAX, MIDORI, RDP, DADA2, BOLD and NCBI. One file may mix them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from Bio.SeqIO.FastaIO import SimpleFastaParser
@@ -15,6 +16,7 @@ SINTAX = re.compile(r"(?:^|;)\s*tax=([^;]*)", re.IGNORECASE)
 BOLD = re.compile(r"[\w.]+-\d\d\s*\|")  # a process id: ANICT1128-11
 # An id has a digit, which no name at the top of a lineage has, but for MIDORI's number at its end.
 ID_BEFORE_LIST = re.compile(r"(?![a-z_]+_\d+;(?:\S*_\d+;){2})([^\s;]*\d[^\s;]*?|[^\s;]+(?=\t))[\s;]+(.*)", re.I)
+BASES = re.compile(r"(?:[\s.-]*+[ACGTUN]){12}[\sACGTUNRYSWKMBDHV.-]*", re.IGNORECASE)
 COMMA_LIST = 4  # commas, in a field of BOLD's that is a lineage
 
 
@@ -22,17 +24,26 @@ def read_fasta(path: Path) -> Iterator[tuple[str, str]]:
     """The header and the sequence, without gaps, of each record."""
     empty = True
     with opened(path) as file:
-        for header, sequence in SimpleFastaParser(as_text(file)):
+        for header, sequence in _records(as_text(file), str(path)):
             empty = False
             yield header, bases(sequence)
     if empty:
         raise InputError(f"{path} holds no FASTA records")
 
 
-def fasta_entries(lines: Iterable[str]) -> Iterator[Entry]:
-    for header, sequence in SimpleFastaParser(lines):
+def fasta_entries(lines: Iterator[str], where: str) -> Iterator[Entry]:
+    for header, sequence in _records(lines, where):
         name, label, left_out = _parse(header.strip())
         yield Entry(name, label, sequence, left_out)
+
+
+def _records(lines: Iterator[str], where: str) -> Iterator[tuple[str, str]]:
+    """A title above the first header passes. Biopython would drop a sequence there as well."""
+    for number, line in enumerate(lines, 1):
+        if line.startswith(">"):
+            yield from SimpleFastaParser(chain([line], lines))
+        elif BASES.fullmatch(line):
+            raise InputError(f"{where}, line {number}: these bases have no header; put a line >NAME above them")
 
 
 def _parse(header: str) -> tuple[str, Label | None, str]:

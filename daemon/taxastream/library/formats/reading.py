@@ -100,4 +100,4 @@ def _entries(path: Path) -> Iterator[Entry]:
         if separator := separator_of(head[:first]):
             yield from table_entries(text_rows(lines, separator, str(path)), str(path))
         elif first < len(head):
-            yield from fasta_entries(lines) if head[first][0] == ">" else genbank_entries(lines, str(path))
+            yield from (fasta_entries if head[first][0] == ">" else genbank_entries)(lines, str(path))
