@@ -202,3 +202,18 @@ def test_health_fails_while_the_broker_is_away_and_the_worker_then_goes_on(topic
         topics.kafka.process.send_signal(signal.SIGCONT)
     topics.send((b"pond", fastq(some_reads(5))))
     worker.counted(5).ready()
+
+
+def test_sigterm_ends_a_worker_whose_broker_is_away(topics, out):
+    worker = topics.worker("-o", out)
+    topics.send((b"pond", fastq(some_reads(5))))
+    worker.counted(5)
+    topics.kafka.kill()
+    try:
+        worker.process.terminate()
+        assert worker.process.wait(60) in (0, 1)
+        assert "Traceback" not in worker.log
+    finally:
+        topics.kafka.start()
+    topics.work("-o", out)
+    assert (summary(out)["reads"], summary(out)["complete"]) == (5, True)

@@ -4,6 +4,7 @@ Left as it is, Faust spends 100 microseconds on each message, acknowledges those
 passes over what retention has removed without a word. Here it acknowledges nothing and seeks nowhere by itself.
 """
 
+import asyncio
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as faust_driver
+from mode.threads import WorkerThread
 
 BROKER_WAIT_MS = 400  # other requests queue behind a fetch that waits for messages; Faust lets it wait 1,500
 FETCH_BYTES = 4 << 20  # some 3,000 reads, which the classifier takes as one batch
@@ -45,10 +47,16 @@ class Fetch:
     losses: Sequence[Loss]
 
 
+class _Daemon(WorkerThread):
+    def start(self) -> None:
+        self.daemon = True  # a consumer can't stop while its broker is away, and would keep the process from ending
+        super().start()
+
+
 class Thread(faust_driver.AIOKafkaConsumerThread):
     """aiokafka lives on this thread, and these methods run there."""
 
-    logger = logging.getLogger("faust")
+    logger, Worker = logging.getLogger("faust"), _Daemon
 
     def _create_worker_consumer(self, transport: faust_driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
@@ -60,6 +68,10 @@ class Thread(faust_driver.AIOKafkaConsumerThread):
         await super().on_start()
         # While the agent is busy, aiokafka would ask again without the partitions that have messages, and wait there.
         self._ensure_consumer()._fetcher._prefetch_backoff = 10
+
+    async def on_thread_stop(self) -> None:
+        with suppress(asyncio.CancelledError):  # aiokafka lets it out of a fetch that waits to be tried again
+            await super().on_thread_stop()
 
     async def fetch(self, topic: str, starts: Offsets, timeout: float) -> Fetch | None:
         """What follows these offsets, or None if nothing does or the group changed meanwhile."""
