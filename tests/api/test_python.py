@@ -39,7 +39,12 @@ def test_calls_are_those_of_the_command(demo, default):
     assert len(calls) == len(rows) > 2000
     for record, call in zip(records, calls, strict=True):
         row = rows[record.id]
-        assert (call.status, call.lineage, call.nearest, call.reason) == (row.status, row.lineage, row.nearest, row.reason)
+        assert (call.status, call.lineage, call.nearest, call.reason) == (
+            row.status,
+            row.lineage,
+            row.nearest,
+            row.reason,
+        )
         assert call.similarity == pytest.approx(row.similarity, abs=6e-4)
 
 

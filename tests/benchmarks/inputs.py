@@ -20,10 +20,10 @@ import dnaio
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from preparing import far_tags
+from preparing import far_tags, noisy
 
 from support.needs import SHARED
-from support.runs import FORWARD, REVERSE, bam, dna, put, summary, taxastream, turned
+from support.runs import FORWARD, REVERSE, bam, dna, fastq, put, summary, taxastream, turned
 from support.survey import amplicon, fastq_of, sequenced
 from taxastream.simulate import ADAPTER
 
@@ -71,10 +71,10 @@ def cases(folder, count):
         return ["classify", put(folder / "a.bam", bam((f"r{at}", each[1], tags) for at, each in enumerate(usual())))]
 
     def pairs():
-        inserts = [each[-313:] for each in rng.choices(barcodes(100), k=count)]
+        inserts, ids = [each[-313:] for each in rng.choices(barcodes(100), k=count)], list(map(str, range(count)))
         for mate, strand in enumerate((str, turned), 1):
-            ends = sequenced([strand(each)[:250] for each in inserts], 0.003, seed=1, indel_share=0)
-            put(folder / f"pairs/a_R{mate}.fastq.gz", fastq_of(ends))  # with one seed, both are turned or neither
+            ends = noisy(ids, [strand(each)[:250] for each in inserts], 0.003, 0)
+            put(folder / f"pairs/a_R{mate}.fastq.gz", fastq(ends))
         return ["classify", folder / "pairs"]
 
     def tagged():
