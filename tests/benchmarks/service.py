@@ -153,7 +153,7 @@ def live(kafka, scratch, library, seconds=60, rate=1500, size=1):
             if (second + 1) % max(10, seconds // 10) == 0:
                 memory, lag = worker.metric("process_resident_memory_bytes") / 1e6, worker.metric("consumer_lag")
                 print(f"{time.monotonic() - start:5.0f} s: {memory:,.0f} MB, {lag:,.0f} messages of lag", flush=True)
-        cpu = (worker.metric("process_cpu_seconds_total") - cpu) / (time.monotonic() - start)
+        elapsed, cpu = time.monotonic() - start, worker.metric("process_cpu_seconds_total") - cpu
         worker.counted(sequencer.count)
         time.sleep(3)
         ended.set()
@@ -167,7 +167,8 @@ def live(kafka, scratch, library, seconds=60, rate=1500, size=1):
     )
     delays = [alerted[sample] - decided[sample] for sample in decided.keys() & alerted.keys()]
     print(f"From the deciding read to its alert: most {max(delays):.2f} s, in {len(delays)} of {len(decided)} alerts")
-    print(f"The worker used {cpu:.0%} of a core. Load average: {os.getloadavg()[1]:.1f}")
+    print(f"{(sequencer.count - 40_000) / elapsed:,.0f} reads a second were sent")
+    print(f"The worker used {cpu / elapsed:.0%} of a core, under a load average of {os.getloadavg()[0]:.1f}")
 
 
 def rate(kafka, scratch, library, size=1):
