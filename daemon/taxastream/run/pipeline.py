@@ -17,7 +17,6 @@ from taxastream.reads.chunk import Chunk
 from taxastream.run.run import Run
 
 JOB_RECORDS, JOB_BYTES = 1024, 1 << 20  # either makes a job
-AHEAD = 24  # jobs, of about 5 MB: the threads go on with these while new taxa keep the survey busy
 COMMIT_EVERY = 1.0  # seconds
 WRITE_EVERY = 5.0
 UPKEEP_SHARE = 0.03  # of the time, at most, for commits, and as much for tables
@@ -61,7 +60,7 @@ def process(
         try:
             for jobs in map(_gathered, rounds):
                 run.health.arrived = time.time()
-                for chunks, called in map(work, jobs) if threads == 1 else _in_order(pool, work, jobs, AHEAD + threads):
+                for chunks, called in map(work, jobs) if threads == 1 else _in_order(pool, work, jobs, 2 * threads):
                     with interrupts.held():
                         _take_in(run, chunks, called)
                         write.wanted = True
@@ -108,7 +107,7 @@ def _take_in(run: Run, chunks: list[Chunk], called: list[Called]) -> None:
 def _in_order(
     pool: ThreadPoolExecutor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
 ) -> Iterator[Result]:
-    """Unlike `pool.map`, it reads only so many items ahead."""
+    """Unlike `pool.map`, it reads only a few items ahead."""
     pending: deque[Future[Result]] = deque()
     for item in items:
         pending.append(pool.submit(function, item))
