@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -9,8 +11,9 @@ from taxastream.classify.classifier import Classifier
 from taxastream.classify.graph import Graph
 from taxastream.classify.placement import FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
+from taxastream.errors import SettingError
 from taxastream.invent import relative_of
-from taxastream_models import PRODUCTS
+from taxastream_models import CLASSIFIER, PRODUCTS
 from taxastream_training import loop
 from taxastream_training.calibrator import Calibrator
 from taxastream_training.export import export, export_network, products_graph
@@ -94,6 +97,13 @@ def test_training_makes_a_model_and_resumes_to_the_same_one(arguments, tmp_path,
     for lineage, sequence in records[::18]:
         assert said(sequence, classifier)[1] in lineage
     assert main([*command, str(whole), "--seed", "1"]) == 2
+
+
+def test_a_network_that_was_exported_by_other_means_is_refused(network, tmp_path):
+    model = shutil.copytree(CLASSIFIER, tmp_path / "model", ignore=shutil.ignore_patterns("library.npz"))
+    export_network(network, model / "network.onnx")
+    with pytest.raises(SettingError, match="has no version"):
+        Classifier.open(model=model)
 
 
 def test_the_shipped_product_graph_is_the_one_that_training_states():

@@ -25,6 +25,8 @@ class Model:
         self.animal_odds: Floats = np.load(folder / ANIMAL_ODDS)
         self._network = on_device(folder / NETWORK, device)
         self.device = self._network.device
+        if VERSION not in self._network.notes:
+            raise SettingError(f"{folder / NETWORK} has no version, so `taxastream train classifier` did not make it")
         # Of what a library's features depend on. The calibrators may change without a rebuild.
         parts = self._network.notes[VERSION], digest(self.profile.seeds, self.profile.scores)
         self.version = f"{int(parts[0], 16) ^ int(parts[1], 16):012x}"
