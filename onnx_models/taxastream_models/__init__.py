@@ -3,6 +3,5 @@
 from pathlib import Path
 
 CLASSIFIER = Path(__file__).parent / "classifier"
-DEFAULT_LIBRARY = CLASSIFIER / "library.npz"
 FORECASTER = Path(__file__).parent / "forecaster"
 PRODUCTS = Path(__file__).parent / "products.onnx"  # has no weights: see taxastream_training.export

@@ -11,7 +11,7 @@ from ftfy import guess_bytes
 
 from taxastream.classify.frame import Profile, place
 from taxastream.classify.model import PROFILE
-from taxastream.classify.placement import BASES
+from taxastream.classify.placement import LETTERS
 from taxastream.errors import InputError
 from taxastream.files import replacing
 from taxastream.forecast.along import Along, along
@@ -27,7 +27,6 @@ from taxastream_models import CLASSIFIER
 MOST_SEQUENCES, MOST_BASES, LONGEST = 50_000, 10_000_000, 1_000_000
 PLOTTED, AT_ONCE = 6, 4096  # sequences; rows
 NOT_A_BASE = re.compile("[^ACGTURYSWKMBDHVNIX?]", re.IGNORECASE)
-LETTERS = np.array([*BASES, "N"], object)
 
 SEQUENCE_COLUMNS = (
     "sequence",
@@ -42,7 +41,7 @@ SEQUENCE_COLUMNS = (
 )
 RESIDUALS = tuple(f"{name}_residual" for name in SERIES)
 RESIDUAL_COLUMNS = ("sequence", "position", "base", "likeliest", "bits", "ahead", *SERIES, *RESIDUALS)
-RESIDUAL_ROW = "%d\t%d\t%s\t%s\t%.2f\t%d\t%g\t%.3f\t%.3f\t%d\t%d\t%d" + "\t%.3f" * len(SERIES) + "\n"
+RESIDUAL_ROW = "%d\t%d\t%c\t%c\t%.2f\t%d\t%g\t%.3f\t%.3f\t%d\t%d\t%d" + "\t%.3f" * len(SERIES) + "\n"
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from taxastream.classify.bits import COVERED, HIGH, LOW, pack
+from taxastream.classify.bits import pack, unpack
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.features import DISTANCE_SCALE
 from taxastream.classify.index import NONE
-from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
+from taxastream.classify.placement import DOUBT, MISSING
 from taxastream.classify.search import search
 from taxastream.survey.alerts import Alert
 from taxastream.survey.findings import LEAST_NOVELTY
@@ -39,9 +39,7 @@ def _alignment(alert: Alert, classifier: Classifier) -> dict[str, Any] | None:
         return None
     names = {at: library.taxonomy.names[library.taxa[hits.groups[0, at]]] for at in found.tolist()}
     best = min(names, key=lambda at: (names[at] != alert.nearest[0]["name"], hits.distances[0, at]))
-    planes = np.ascontiguousarray(library.sequences[hits.sequences[0, best]]).view(np.uint8)
-    bits = np.unpackbits(planes, axis=1, count=FRAME_LENGTH, bitorder="little")
-    reference = np.where(bits[COVERED], bits[LOW] + 2 * bits[HIGH], MISSING)
+    reference = unpack(library.sequences[hits.sequences[:, best]])[0]
     consensus = np.where(frames[0] < MISSING, frames[0] % DOUBT, MISSING)
     span = slice(covered[0], covered[-1] + 1)
     return {

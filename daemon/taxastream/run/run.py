@@ -149,7 +149,7 @@ class Run:
         """Rows, counts, positions, the survey and its alerts are kept together or not at all. Gives the new alerts."""
         with self.metrics.stage("commit"):
             alerts = self.surveying.survey.save() if self.surveying else []
-            for alert in alerts:
+            for alert in {alert.id: alert for alert in alerts}.values():  # only its last event's is kept
                 self._evidence.put(alert.id, evidence_of(alert, self.classifier))
             self._page.put("health", self.health.record())
             while self._changed:
