@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from support.needs import SHARED, require
+from support.released import RELEASES, unpack
 from taxastream.library.build import build_library
 from taxastream.library.formats import read_fasta
 
@@ -34,3 +35,10 @@ def library_without_gadidae(data, tmp_path_factory):
                 references.write(f">{header}\n{sequence}\n")
     build_library([folder / "references.fasta"], [], None, folder / "no-cod.lib")
     return folder / "no-cod.lib"
+
+
+@pytest.fixture(params=RELEASES, ids="format {}".format)
+def released(request, tmp_path, monkeypatch):
+    """The working folder, with all that a release stored."""
+    monkeypatch.chdir(unpack(request.param, tmp_path / "released"))
+    return tmp_path / "released"
