@@ -3,8 +3,8 @@ from hypothesis import settings
 
 from support.needs import SHARED, require
 from support.released import RELEASES, unpack
-from taxastream.library.build import build_library
-from taxastream.library.formats import read_fasta
+from taxastream.references.build import build_library
+from taxastream.references.formats import read_fasta
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

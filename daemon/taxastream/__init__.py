@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from taxastream.errors import TaxastreamError
+from taxastream.base.errors import TaxastreamError
 
 __all__ = ["Alert", "Call", "Library", "Read", "Run", "TaxastreamError", "Taxon", "open_library", "read_run"]
 

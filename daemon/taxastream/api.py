@@ -9,14 +9,15 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import Any, Literal
 
+from taxastream.base.errors import InputError, SettingError
+from taxastream.base.tsv import read_table
 from taxastream.classify.calls import Reason, Status
 from taxastream.classify.classifier import Classifier
-from taxastream.errors import InputError, SettingError
-from taxastream.library.taxonomy import RANKS
-from taxastream.reads.batch import ReadBatch
+from taxastream.output.reads import SUMMARY_FORMAT
 from taxastream.reads.source import BATCH
-from taxastream.report.results import Results
-from taxastream.report.tables import SUMMARY_FORMAT, read_table
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.taxonomy import RANKS
+from taxastream.store.results import Results
 from taxastream.survey.alerts import Alert
 
 __all__ = ["Alert", "Call", "Library", "Read", "Run", "Taxon", "open_library", "read_run"]
@@ -94,7 +95,7 @@ class Library:
         return calls
 
     def _calls(self, batch: ReadBatch) -> Iterator[Call]:
-        calls, taxonomy = self._classifier.call(batch, self._classifier.place(batch)), self._classifier.taxonomy
+        calls, taxonomy = self._classifier.classify(batch).calls, self._classifier.taxonomy
         codes = calls.status, calls.reason, calls.taxon, calls.nearest
         figures = calls.similarity, calls.identity, calls.confidence, calls.novelty
         for status, reason, taxon, nearest, *numbers in zip(*(each.tolist() for each in codes + figures), strict=True):

@@ -13,11 +13,11 @@ import torch
 from accuracy import FIGURES, figures
 
 from support.needs import SHARED
-from taxastream.classify.frame import Profile
+from taxastream.align.profile import Profile
 from taxastream.classify.model import ANIMAL_ODDS, PROFILE, Model
-from taxastream.library.assembly import assemble, without_sequences
-from taxastream.library.formats import Record, read_fasta, read_sintax
-from taxastream.library.formats.records import NO_LINEAGE
+from taxastream.references.assembly import assemble, without_sequences
+from taxastream.references.formats import Record, read_fasta, read_sintax
+from taxastream.references.formats.records import NO_LINEAGE
 from taxastream_models import CLASSIFIER
 from taxastream_training.classifier import Recipe, calibrate
 from taxastream_training.examples import Examples

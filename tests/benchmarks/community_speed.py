@@ -18,7 +18,7 @@ from speed import kraken_speed
 from worker import cost
 
 from support.runs import dna, fastq, put, summary
-from taxastream.simulate import nanopore_fastq
+from taxastream.references.simulate import nanopore_fastq
 
 BATCH = 10_000
 

@@ -21,10 +21,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import taxastream
 from support.needs import SHARED
 from support.runs import table
-from taxastream.classify.frame import Profile, place
+from taxastream.align.profile import Profile, align_reads
 from taxastream.classify.model import PROFILE
-from taxastream.classify.primers import WINDOWS
-from taxastream.reads.batch import ReadBatch
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.coi import WINDOWS
 from taxastream_models import CLASSIFIER
 
 ANIMALS = {
@@ -43,8 +43,8 @@ def reads_by_window(folder):
         yield "Folmer", *zip(*((read.id, read.sequence, read.qualities) for read in file), strict=True)
     with dnaio.open(folder / "clean.fasta.gz") as file:
         ids, barcodes = zip(*((record.id, record.sequence) for record in file), strict=True)
-    placement = place(ReadBatch.of("", ids, barcodes), Profile.load(CLASSIFIER / PROFILE))
-    leads, rng = placement.read_span[:, 0] - placement.frame_span[:, 0], random.Random(0)
+    alignment = align_reads(ReadBatch.of("", ids, barcodes), Profile.load(CLASSIFIER / PROFILE))
+    leads, rng = alignment.read_span[:, 0] - alignment.profile_span[:, 0], random.Random(0)
     add_errors = runpy.run_path(SHARED / "tools/simulate.py")["add_errors"]
     for name, window in list(WINDOWS.items())[1:]:
         cuts = np.maximum(leads[:, None] + window, 0)

@@ -16,9 +16,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 
 from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of
+from taxastream.base.errors import SettingError
 from taxastream.classify.classifier import Classifier
-from taxastream.errors import SettingError
-from taxastream.simulate import Noise, sequence_reads
+from taxastream.references.simulate import Noise, sequence_reads
 
 if __name__ == "__main__":
     templates = batch_of([barcode_of(ANIMALS[number % len(ANIMALS)]) for number in range(1024)])

@@ -18,7 +18,7 @@ from community_alerts import classify_command, made
 
 from support.needs import SHARED
 from support.runs import COMMAND, dna
-from taxastream.library.formats import read_fasta
+from taxastream.references.formats import read_fasta
 
 # The first call opens the graph and loads the kernel, so start-up is counted.
 TIMED_RUN = """

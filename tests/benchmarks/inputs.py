@@ -25,7 +25,7 @@ from preparing import far_tags, noisy
 from support.needs import SHARED
 from support.runs import FORWARD, REVERSE, bam, dna, fastq, put, summary, taxastream, turned
 from support.survey import amplicon, fastq_of, sequenced
-from taxastream.simulate import ADAPTER
+from taxastream.references.simulate import ADAPTER
 
 REFERENCE, TEST = SHARED / "data/reference/coi.fasta.gz", SHARED / "data/benchmark/test"
 

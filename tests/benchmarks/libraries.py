@@ -18,7 +18,7 @@ from speed import simulated_reads
 from worker import classify_speed, cost
 
 from support.needs import SHARED
-from taxastream.library.formats import read_fasta
+from taxastream.references.formats import read_fasta
 
 TRANSITION = np.frombuffer(bytes.maketrans(b"AGCT", b"GATC"), np.uint8)
 OPENING = "import sys, time; from pathlib import Path; from taxastream.classify.classifier import Classifier as C\n" + (

@@ -26,16 +26,16 @@ import numpy as np
 from support.barcodes import barcode_of
 from support.page import VIEWS, chromium, invent_out, large_table
 from support.runs import put, start, summary
-from taxastream.invent import relative_of
-from taxastream.library.formats import read_fasta
-from taxastream.report.exports import write_exports
-from taxastream.report.metrics import Metrics
-from taxastream.report.page import write_report
-from taxastream.report.results import Results
-from taxastream.report.server import serving
+from taxastream.base.settings import ClassifierSettings, OutSettings, SheetSettings, SurveySettings
+from taxastream.metrics import Metrics
+from taxastream.output.exports import write_exports
+from taxastream.references.formats import read_fasta
+from taxastream.references.simulate import nanopore_fastq
+from taxastream.references.synthetic import relative_of
 from taxastream.run.files import classify_files
-from taxastream.settings import ClassifierSettings, OutSettings, SheetSettings, SurveySettings
-from taxastream.simulate import nanopore_fastq
+from taxastream.store.results import Results
+from taxastream.web.page import write_report
+from taxastream.web.server import serving
 
 SHOWN = """(sample) => new Promise((resolve) => new MutationObserver(() =>
     document.querySelector(".alert")?.textContent.includes(sample) && resolve(Date.now() / 1000)

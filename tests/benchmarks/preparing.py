@@ -19,10 +19,10 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.runs import FORWARD, REVERSE, dna, fastq, put, turned, unpacked
-from taxastream.reads.batch import ReadBatch
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
-from taxastream.simulate import Noise, sequence_reads
+from taxastream.references.simulate import Noise, sequence_reads
+from taxastream.sequence.batch import ReadBatch
 
 ADAPTER = "TTGTACTTCGTTCAGTTACGTATTGCT"
 

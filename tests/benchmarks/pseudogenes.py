@@ -12,17 +12,19 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from taxastream.forecast.model import Forecaster
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.barcodes import batch_of, default_classifier
 from support.needs import SHARED
 from support.pseudogenes import KINDS
+from taxastream.cluster.consensus import Consensus
+from taxastream.cluster.frameshifts import stretches
 from taxastream.forecast.surprise import surprises
-from taxastream.library.formats import Record, read_fasta, read_sintax
-from taxastream.library.taxonomy import RANKS
+from taxastream.references.formats import Record, read_fasta, read_sintax
+from taxastream.sequence.taxonomy import RANKS
 from taxastream.survey import checks
-from taxastream.survey.consensus import Consensus
-from taxastream.survey.frameshifts import stretches
 from taxastream_training.forecaster.corpus import family_part
 
 PHYLA = ("Arthropoda", "Chordata", "Mollusca", "Annelida")
@@ -30,12 +32,12 @@ PHYLA = ("Arthropoda", "Chordata", "Mollusca", "Annelida")
 
 def judged(records, sequences):
     """For each sequence: its surprise, whether it has a stop, and whether it has a stop or a frameshift."""
-    placement, rows = default_classifier().place(batch_of(sequences)), []
+    alignment, rows = default_classifier().align(batch_of(sequences)), []
     for row, (record, sequence, found) in enumerate(
-        zip(records, sequences, surprises(sequences, placement), strict=True)
+        zip(records, sequences, surprises(Forecaster(), sequences, alignment), strict=True)
     ):
-        own = placement.only(np.array([row]))
-        consensus = Consensus(sequence, sequence, sequence, own.frames[0], 0, (), stretches(sequence, own), 0)
+        own = alignment.only(np.array([row]))
+        consensus = Consensus(sequence, sequence, sequence, own.codes[0], 0, (), stretches(sequence, own), 0)
         stop = not checks.stop_codons(consensus, record.lineage).passed
         rows.append((found.bits if found else np.nan, stop, stop or not checks.frameshift(consensus).passed))
     rows = np.array(rows)

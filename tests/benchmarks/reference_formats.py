@@ -14,8 +14,8 @@ from xopen import xopen
 
 from support.references import genbank
 from support.runs import dna
-from taxastream.library.formats import read_references
-from taxastream.library.taxonomy import RANKS, Taxonomy
+from taxastream.references.formats import read_references
+from taxastream.sequence.taxonomy import RANKS, Taxonomy
 
 LARGEST = {"SINTAX": 2_000_000, "BOLD": 100_000, "GenBank": 10_000}
 LETTERS = str.maketrans("0123456789", "abcdefghij")

@@ -25,9 +25,9 @@ from support.faults import FAULTS, Service
 from support.kafka import LocalKafka
 from support.needs import SHARED
 from support.runs import FORWARD, REVERSE, final_alerts, put, summary, table, turned
-from taxastream.reads.batch import ReadBatch
-from taxastream.simulate import Noise, sequence_reads
-from taxastream.stream import calls_format, reads_format
+from taxastream.kafka import calls_format, reads_format
+from taxastream.references.simulate import Noise, sequence_reads
+from taxastream.sequence.batch import ReadBatch
 from taxastream.survey.alerts import CONFIRMED_READS
 
 SAMPLES, KNOWN, NOVEL = 8, 40, 5  # and the animals in each

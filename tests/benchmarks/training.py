@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from taxastream.align.profile import Profile
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.frame import Profile
 from taxastream.classify.model import PROFILE
 from taxastream.cli.main import main
-from taxastream.library.formats import read_sintax
+from taxastream.references.formats import read_sintax
 from taxastream_models import CLASSIFIER
 from taxastream_training.finetune import accuracy_on, withhold
 

@@ -9,12 +9,12 @@ import pytest
 
 from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of, default_classifier, said
 from support.runs import dna, fastq, put, taxastream, turned
+from taxastream.base.errors import SettingError
 from taxastream.classify.calls import Status
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.verdict import MAX_READ_LENGTH
-from taxastream.errors import SettingError
-from taxastream.invent import relative_of
-from taxastream.simulate import Noise, nanopore_fastq, sequence_reads
+from taxastream.classify.decision import MAX_READ_LENGTH
+from taxastream.references.simulate import Noise, nanopore_fastq, sequence_reads
+from taxastream.references.synthetic import relative_of
 from taxastream_models import CLASSIFIER
 
 
@@ -70,7 +70,7 @@ def test_a_call_does_not_depend_on_batch_order_or_threads():
 
 def test_neighbours_are_distinct_and_nearest_first():
     classifier = default_classifier()
-    neighbours, none = classifier.neighbours(classifier.place(batch_of([barcode_of("Vanessa cardui"), dna(700, 0)])))
+    neighbours, none = classifier.neighbours(classifier.align(batch_of([barcode_of("Vanessa cardui"), dna(700, 0)])))
     assert classifier.taxonomy.names[neighbours[0].taxon] == "Vanessa cardui"
     assert len({each.taxon for each in neighbours}) == len(neighbours) > 5
     assert neighbours[0].similarity > neighbours[-1].similarity
@@ -98,11 +98,13 @@ def test_a_library_of_another_model_is_refused_with_what_to_do(tmp_path):
 def test_a_second_process_compiles_the_search_for_the_first_run(tmp_path):
     script = """
 import os
-from taxastream.classify import differences, first_run, frame
-from taxastream.kernel import is_compiled
+from taxastream.align import profile
+from taxastream.classify import differences
+from taxastream.run import first_run
+from taxastream.base.jit import is_compiled
 assert not is_compiled(differences.differences)
 with first_run.compiling_alongside():
     assert os.wait()[1] == 0
-assert is_compiled(differences.differences) and not is_compiled(frame.read_places)
+assert is_compiled(differences.differences) and not is_compiled(profile.read_positions)
 """
     subprocess.run([sys.executable, "-c", script], env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}, check=True)

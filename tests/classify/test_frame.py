@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from support.barcodes import barcode_of, batch_of, default_classifier
 from support.needs import PROJECT
 from support.runs import FORWARD, REVERSE, dna, turned
-from taxastream.classify import align
-from taxastream.classify.frame import CODE
-from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
-from taxastream.simulate import Noise, sequence_reads
+from taxastream.align import banded as align
+from taxastream.references.simulate import Noise, sequence_reads
+from taxastream.sequence.alphabet import CODE, DOUBT, MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def fly():
 
 
 def place(*sequences):
-    return default_classifier().place(batch_of(sequences))
+    return default_classifier().align(batch_of(sequences))
 
 
 def bases_of(frame):
@@ -32,12 +32,12 @@ def bases_of(frame):
 
 def test_primers_and_adapters_stay_out_of_the_frame(fly):
     read = dna(40, 1) + FORWARD + fly + turned(REVERSE) + dna(25, 2)
-    placement = place(read, turned(read))
-    assert placement.reverse.tolist() == [False, True]
+    alignment = place(read, turned(read))
+    assert alignment.reverse.tolist() == [False, True]
     for frame, (start, end), (first, last) in zip(
-        placement.frames, placement.read_span, placement.frame_span, strict=True
+        alignment.codes, alignment.read_span, alignment.profile_span, strict=True
     ):
-        assert last - first > FRAME_LENGTH - 4
+        assert last - first > PROFILE_LENGTH - 4
         assert bases_of(frame[first:last]) == fly[first:last] == read[start:end]
 
 
@@ -46,25 +46,25 @@ def test_primers_and_adapters_stay_out_of_the_frame(fly):
     [((319, 658), (345, 658)), ((319, 573), (345, 550)), ((220, 658), (240, 658)), ((0, 202), (21, 178))],
 )
 def test_primer_sites_inside_the_frame_are_masked(fly, outer, insert):
-    frame = place(dna(20, 3) + fly[slice(*outer)] + dna(20, 4)).frames[0]
+    frame = place(dna(20, 3) + fly[slice(*outer)] + dna(20, 4)).codes[0]
     covered = np.flatnonzero(frame != MISSING)
     assert covered[0] == insert[0]
     assert insert[1] - 3 <= covered[-1] + 1 <= insert[1]
 
 
-@given(start=st.integers(0, 500), length=st.integers(150, FRAME_LENGTH), backwards=st.booleans())
+@given(start=st.integers(0, 500), length=st.integers(150, PROFILE_LENGTH), backwards=st.booleans())
 def test_a_fragment_lands_where_it_was_cut(fly, start, length, backwards):
     fragment = fly[start : start + length]
-    frame = bases_of(place(turned(fragment) if backwards else fragment).frames[0])
+    frame = bases_of(place(turned(fragment) if backwards else fragment).codes[0])
     assert len(frame.strip("-")) > len(fragment) - 90
     assert sum(base not in ("-", true) for base, true in zip(frame, fly, strict=True)) == 0
 
 
 @given(at=st.integers(60, 600), change=st.sampled_from([-3, -2, -1, 1, 2]))
 def test_an_indel_is_counted_and_its_neighbours_doubted(fly, at, change):
-    placement = place(fly[:at] + "C" * change + fly[at - min(change, 0) :])
-    frame = placement.frames[0]
-    assert placement.indel_rate[0] > 0
+    alignment = place(fly[:at] + "C" * change + fly[at - min(change, 0) :])
+    frame = alignment.codes[0]
+    assert alignment.indel_rate[0] > 0
     assert (frame & DOUBT)[at - 20 : at + 20].any()
     assert ((frame < DOUBT) & (frame != CODE[list(fly.encode())])).sum() <= 3
 
@@ -72,21 +72,21 @@ def test_an_indel_is_counted_and_its_neighbours_doubted(fly, at, change):
 @pytest.mark.parametrize("rate", [0.02, 0.1, 0.2])
 def test_noisy_reads_are_placed_and_their_error_estimated(fly, rate):
     reads = sequence_reads(batch_of([fly] * 200), Noise.even(200, rate), np.random.default_rng(0))
-    placement = default_classifier().place(reads)
-    assert placement.placed.all()
-    assert np.median(np.diff(placement.frame_span)) > FRAME_LENGTH * (1 - rate)
-    assert np.median(placement.error) == pytest.approx(rate, rel=0.35)
+    alignment = default_classifier().align(reads)
+    assert alignment.aligned.all()
+    assert np.median(np.diff(alignment.profile_span)) > PROFILE_LENGTH * (1 - rate)
+    assert np.median(alignment.error) == pytest.approx(rate, rel=0.35)
 
 
 def test_both_sides_of_a_gap_of_unknown_length_are_placed(fly):
     read = fly[:230] + "N" * 10 + fly[430:]
-    for frame in place("", read, "N" * 12, turned(read), fly).frames[[1, 3]]:
+    for frame in place("", read, "N" * 12, turned(read), fly).codes[[1, 3]]:
         assert bases_of(frame)[5:-5] == (fly[:230] + "-" * 200 + fly[430:])[5:-5]
 
 
 def test_a_concatemer_is_used_once(fly):
-    placement = place(fly + dna(80, 5) + turned(fly), fly + dna(80, 5) + fly)
-    assert [bases_of(frame)[3:-3] for frame in placement.frames] == [fly[3:-3]] * 2
+    alignment = place(fly + dna(80, 5) + turned(fly), fly + dna(80, 5) + fly)
+    assert [bases_of(frame)[3:-3] for frame in alignment.codes] == [fly[3:-3]] * 2
 
 
 def test_other_dna_is_not_placed():
@@ -96,7 +96,7 @@ def test_other_dna_is_not_placed():
         "ATT" * 230,
         "N" * 700,
     ]
-    assert not place(*others).placed.any()
+    assert not place(*others).aligned.any()
 
 
 @numba.njit
@@ -105,7 +105,7 @@ def best_score(cells, counts, diagonals, scores, starts, matrices):
     return matrices[0, align.BEST * align.BAND :].max()
 
 
-@given(seed=st.integers(0, 2**32 - 1), start=st.integers(-40, FRAME_LENGTH))
+@given(seed=st.integers(0, 2**32 - 1), start=st.integers(-40, PROFILE_LENGTH))
 def test_the_band_scores_as_the_plain_recurrence(fly, seed, start):
     rng, scores = np.random.default_rng(seed), default_classifier().model.profile.scores
     rows = np.delete(np.resize(np.roll(CODE[list(fly.encode())], -start), 64), rng.integers(64, size=3))
@@ -119,7 +119,7 @@ def test_the_band_scores_as_the_plain_recurrence(fly, seed, start):
         best = max([best, *above.values()])
         context, here = (context * 4 + base % 4) % align.UNKNOWN_ROW, {}
         for position in range(left, left + align.BAND):
-            column = np.clip(position, -1, FRAME_LENGTH) + align.PAD
+            column = np.clip(position, -1, PROFILE_LENGTH) + align.PAD
             match = int(scores[align.UNKNOWN_ROW if base == MISSING else context, column])
             matches = [above.get(position - step, 0) - cost + match for step, cost in costs.items()]
             here[position] = max(0, above.get(position, 0) - align.INSERTION, *matches)

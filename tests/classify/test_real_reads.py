@@ -9,7 +9,7 @@ from support.needs import SHARED
 from support.runs import table
 from taxastream.classify.calls import Status
 from taxastream.classify.classifier import Classifier
-from taxastream.library.taxonomy import RANKS
+from taxastream.sequence.taxonomy import RANKS
 
 
 @pytest.fixture(scope="module", params=["built", "default"])

@@ -5,15 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.barcodes import default_classifier
-from taxastream.classify.bits import COVERED, SURE, mismatches, pack
-from taxastream.classify.centres import MOST_CELLS, Centres
 from taxastream.classify.differences import differences
-from taxastream.classify.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD, covered_blocks
-from taxastream.classify.index import NONE, Effort
-from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
 from taxastream.classify.repeats import Repeats
 from taxastream.classify.search import EFFORT
-from taxastream.library.cells import index_of
+from taxastream.library.centres import MOST_LISTS, Centres
+from taxastream.library.index import NONE, Effort
+from taxastream.networks.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD, covered_blocks
+from taxastream.references.kmeans import index_of
+from taxastream.sequence.alphabet import DOUBT, MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.planes import COVERED, SURE, mismatches, pack
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -25,18 +26,18 @@ def counted(packed, plane):
 
 @given(seed=SEEDS)
 def test_mismatches_are_counted_where_both_have_a_base(seed):
-    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(2, FRAME_LENGTH), dtype=np.uint8)
+    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(2, PROFILE_LENGTH), dtype=np.uint8)
     for plane, below in ((COVERED, MISSING), (SURE, DOUBT)):
         shared = (frames[0] < below) & (frames[1] < MISSING)
         expected = (shared & (frames[0] % 4 != frames[1] % 4)).sum(), shared.sum()
         assert counted(pack(frames), plane) == expected
 
 
-@given(start=st.integers(0, FRAME_LENGTH), end=st.integers(0, FRAME_LENGTH))
+@given(start=st.integers(0, PROFILE_LENGTH), end=st.integers(0, PROFILE_LENGTH))
 def test_a_block_is_covered_with_six_cells_missing_at_most(start, end):
-    frame = np.full((1, FRAME_LENGTH), MISSING, np.uint8)
+    frame = np.full((1, PROFILE_LENGTH), MISSING, np.uint8)
     frame[0, start:end] = 0
-    missing = np.bincount((np.arange(FRAME_LENGTH) + LEAD) // BLOCK, frame[0] == MISSING)
+    missing = np.bincount((np.arange(PROFILE_LENGTH) + LEAD) // BLOCK, frame[0] == MISSING)
     assert covered_blocks(frame)[0].tolist() == (missing <= 6).tolist()
 
 
@@ -68,8 +69,8 @@ def test_the_whole_library_finds_a_noisy_copy_of_its_own_means(first_block):
 
 @given(seed=SEEDS)
 def test_differences_are_told_apart_by_kind_and_by_who_shares_them(seed):
-    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(4, FRAME_LENGTH), dtype=np.uint8)
-    (read, own, rival, _), third = frames % 4, np.arange(FRAME_LENGTH) % 3 == 0
+    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(4, PROFILE_LENGTH), dtype=np.uint8)
+    (read, own, rival, _), third = frames % 4, np.arange(PROFILE_LENGTH) % 3 == 0
     shared = (frames[0] < DOUBT) & (frames[1] < MISSING)
     differing, like = shared & (read != own), (frames < MISSING) & (frames % 4 == read)
     kinds = [differing & (read // 2 ^ own // 2 == kind) & place for place in (third, ~third) for kind in (0, 1)]
@@ -87,7 +88,7 @@ def test_closeness_to_centres_follows_the_cosine_over_each_reads_blocks(seed):
     reads = ((2 * rng.integers(-64, 64, (5, 256)) + 1) * covered).astype(np.int8)
     centres = rng.integers(-120, 121, (9, 256), np.int8)
     expected = (reads // 2 / 1) @ centres.T / np.sqrt(covered @ np.square(centres.T / 1))
-    closeness, cells = np.divmod(Centres(centres).closeness(reads), MOST_CELLS)
+    closeness, cells = np.divmod(Centres(centres).closeness(reads), MOST_LISTS)
     assert (cells == np.arange(9)).all()
     assert closeness / 64 == pytest.approx(expected, abs=0.05)
 

@@ -1,5 +1,5 @@
 from support.runs import fastq, final_alerts, put, some_reads, summary, table, taxastream
-from taxastream.demo import READS, STRANGER
+from taxastream.cli.demo_reads import READS, STRANGER
 
 
 def test_the_demo_names_the_known_animals_and_alerts_once(tmp_path):

@@ -7,8 +7,8 @@ from typing import Literal
 import pytest
 
 from support.runs import put, taxastream
+from taxastream.base.settings import as_json, setting
 from taxastream.cli import main as cli
-from taxastream.settings import as_json, setting
 
 
 @dataclass(frozen=True, kw_only=True)

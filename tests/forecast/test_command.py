@@ -12,9 +12,10 @@ from support.barcodes import batch_of, default_classifier
 from support.runs import dna, table, turned
 from support.survey import bee, fly
 from taxastream.cli.main import main
-from taxastream.forecast import files
+from taxastream.forecast.model import Forecaster
 from taxastream.forecast.series import SERIES
 from taxastream.forecast.surprise import surprises
+from taxastream.output import forecast as files
 from taxastream_models import FORECASTER
 
 
@@ -39,7 +40,10 @@ def test_a_frameshift_is_found_where_it_is_on_either_strand(forecast):
 
 def test_the_surprise_is_that_of_a_run(forecast):
     [row] = forecast(f">bee\n{bee()}\n")["sequences"]
-    assert float(row["surprise"]) == surprises([bee()], default_classifier().place(batch_of([bee()])))[0].bits
+    assert (
+        float(row["surprise"])
+        == surprises(Forecaster(), [bee()], default_classifier().align(batch_of([bee()])))[0].bits
+    )
 
 
 def test_each_row_is_the_base_at_its_position_and_residuals_are_small_on_coi(forecast, caplog):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.barcodes import batch_of, default_classifier
 from support.runs import FORWARD, turned
 from support.survey import fly
-from taxastream.forecast.reading import ADDED, UNPLACED, codons_of, next_bases, placed
+from taxastream.forecast.reading import ADDED, UNPLACED, aligned, codons_of, next_bases
 from taxastream.forecast.series import encode, series_of
 
 CORNERS = {"A": (0, 0), "C": (0, 1), "G": (1, 1), "T": (1, 0)}
@@ -28,7 +28,7 @@ def test_the_next_bases_multiply_to_the_codon(codon, seed):
 
 
 def codons_by_place(sequence):
-    reading = placed(encode(sequence), default_classifier().place(batch_of([sequence])), 0)
+    reading = aligned(encode(sequence), default_classifier().align(batch_of([sequence])), 0)
     assert sorted(reading.source[reading.source != ADDED]) == list(range(len(sequence)))
     pairs = zip(reading.places.tolist(), codons_of(reading.bases).tolist(), strict=True)
     return {place: codon for place, codon in pairs if place != UNPLACED and codon < 64}

@@ -10,11 +10,11 @@ from support.runs import dna, put, table
 from support.survey import fastq_of, fly, reads_of, stranger, survey
 from taxastream.cli.main import main
 from taxastream.forecast import surprise
+from taxastream.forecast.model import Forecaster
 from taxastream.forecast.reading import UNPLACED, next_bases
-from taxastream.forecast.surprise import shipped
-from taxastream.library.formats import Record, read_fasta
-from taxastream.library.taxonomy import RANKS
-from taxastream.report.metrics import Metrics
+from taxastream.metrics import Metrics
+from taxastream.references.formats import Record, read_fasta
+from taxastream.sequence.taxonomy import RANKS
 from taxastream.survey import checks
 from taxastream.survey.checks import Check
 from taxastream.survey.watchlist import Watchlist
@@ -23,7 +23,7 @@ from taxastream_training.forecaster.markov import Chains
 
 
 def surprises(sequences):
-    return surprise.surprises(sequences, default_classifier().place(batch_of(sequences)))
+    return surprise.surprises(Forecaster(), sequences, default_classifier().align(batch_of(sequences)))
 
 
 def damaged(barcode, codons):
@@ -52,7 +52,7 @@ def test_real_barcodes_of_unseen_genera_surprise_less_than_their_pseudogenes(tun
 def test_on_families_that_it_never_saw_it_beats_every_markov_chain(tuning):
     corpus = by_family(tuning)
     records, chains = corpus.test.draw(200, 660, np.random.default_rng(0)), Chains(corpus.training, 8)
-    own = next_bases(shipped().codons(records.bases, records.places), records.bases).reshape(200, 660, 4)
+    own = next_bases(Forecaster().codons(records.bases, records.places), records.bases).reshape(200, 660, 4)
     framed = np.repeat(records.places != UNPLACED, 3, axis=1)
     odds = [own, *(chains.next_bases(records, order) for order in range(9))]
     model, *rivals = (np.mean((each.argmax(axis=2) == records.bases)[framed]) for each in odds)
@@ -98,8 +98,8 @@ def test_a_frameshift_by_read_error_is_not_taken_for_decay():
 
 
 def test_an_unchanged_consensus_is_not_scored_again(monkeypatch):
-    scored, codons = [], shipped().codons
-    monkeypatch.setattr(shipped(), "codons", lambda *given: scored.append(given[0].tobytes()) or codons(*given))
+    scored, codons = [], Forecaster.codons
+    monkeypatch.setattr(Forecaster, "codons", lambda *given: scored.append(given[1].tobytes()) or codons(*given))
     assert len(survey(reads_of(stranger(), 400, error=0.002, indel_share=0)).events) == 3
     assert len(scored) == 1
 

@@ -14,7 +14,7 @@ from support.fuzz import SCALE, seeded
 from support.runs import FORWARD, REVERSE, dna, put, summary, table, turned
 from support.survey import stranger
 from taxastream.cli.main import main
-from taxastream.reads import sites
+from taxastream.reads import primer_matches
 
 TAGS = "ACGTACGTAC", "TTGGCCAATG"
 
@@ -80,6 +80,6 @@ def exercise(folder, rng):
 if __name__ == "__main__":
     four = np.zeros(4, np.uint8)
     with pytest.raises(IndexError):  # or else the checks are off
-        sites.cut(four[:2], np.array([0]), np.array([0, 4]), four.copy())
+        primer_matches.cut(four[:2], np.array([0]), np.array([0, 4]), four.copy())
     for number in range(SCALE):
         exercise(Path(sys.argv[1], str(number)), seeded(number))

@@ -16,18 +16,18 @@ from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of, default_cl
 from support.fuzz import mutants, seeded
 from support.references import genbank
 from support.runs import FORWARD, REVERSE, Taken, bam, dna, fastq, put, read, some_reads
+from taxastream.base.errors import InputError, TaxastreamError
 from taxastream.classify.classifier import Classifier
 from taxastream.cli import options, watch
 from taxastream.cli.main import known_settings, main
-from taxastream.errors import InputError, TaxastreamError
-from taxastream.library.formats import read_references
+from taxastream.kafka import calls_format, reads_format
+from taxastream.kafka.deduplicator import Span
 from taxastream.library.library import Library
-from taxastream.library.taxonomy import RANKS, Taxonomy
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
 from taxastream.reads.tags import Demultiplexer
-from taxastream.stream import calls_format, reads_format
-from taxastream.stream.ledger import Span
+from taxastream.references.formats import read_references
+from taxastream.sequence.taxonomy import RANKS, Taxonomy
 from taxastream.survey.watchlist import Watchlist
 
 COD = ("Chordata", "Actinopterygii", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")

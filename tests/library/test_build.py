@@ -6,13 +6,13 @@ import pytest
 
 from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of, lineage_of, said, sintax
 from support.runs import dna, put, table, taxastream, turned
+from taxastream.base.errors import InputError, SettingError
 from taxastream.classify.classifier import Classifier
-from taxastream.errors import InputError, SettingError
-from taxastream.invent import relative_of
-from taxastream.library.build import build_library
-from taxastream.library.formats.labels import label_of_list
-from taxastream.library.taxonomy import Taxonomy
-from taxastream.report.library import write_report
+from taxastream.references.build import build_library
+from taxastream.references.formats.labels import label_of_list
+from taxastream.references.report import write_report
+from taxastream.references.synthetic import relative_of
+from taxastream.sequence.taxonomy import Taxonomy
 
 FLY, BEE = ANIMALS[:2]
 SISTER = (*lineage_of(FLY)[:5], "Drosophila altera")

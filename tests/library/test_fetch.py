@@ -14,9 +14,9 @@ from Bio import Entrez
 from support.references import genbank
 from support.runs import dna
 from taxastream.cli.main import main
-from taxastream.library import fetch
-from taxastream.library.formats import read_references
-from taxastream.library.taxonomy import Taxonomy
+from taxastream.references import fetch
+from taxastream.references.formats import read_references
+from taxastream.sequence.taxonomy import Taxonomy
 
 NCBI = "https://eutils.ncbi.nlm.nih.gov/entrez/eutils/"
 KEY = "0123secret"

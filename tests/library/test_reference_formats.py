@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from support.barcodes import default_classifier
 from support.references import FISH, genbank
 from support.runs import dna, put
-from taxastream.errors import InputError
-from taxastream.library.formats import read_references
-from taxastream.library.formats.labels import label_of_list
-from taxastream.library.formats.reconcile import reconcile
-from taxastream.library.formats.records import Label
-from taxastream.library.taxonomy import RANKS, Taxonomy
+from taxastream.base.errors import InputError
+from taxastream.references.formats import read_references
+from taxastream.references.formats.labels import label_of_list
+from taxastream.references.formats.reconcile import reconcile
+from taxastream.references.formats.records import Label
+from taxastream.sequence.taxonomy import RANKS, Taxonomy
 
 COD = ("Chordata", "Actinopterygii", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")
 WASP = ("Arthropoda", "Insecta", "Hymenoptera", "Sphecidae", "Ammophila", "Ammophila sabulosa")

@@ -10,9 +10,9 @@ from support.barcodes import batch_of, calls_of, sintax
 from support.runs import put
 from taxastream.classify.calls import Status
 from taxastream.classify.classifier import Classifier
-from taxastream.library.build import build_library
-from taxastream.library.formats import read_fasta, read_sintax
-from taxastream.simulate import Noise, sequence_reads
+from taxastream.references.build import build_library
+from taxastream.references.formats import read_fasta, read_sintax
+from taxastream.references.simulate import Noise, sequence_reads
 
 
 @pytest.fixture(scope="module")

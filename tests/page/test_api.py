@@ -16,12 +16,12 @@ from support.needs import PROJECT
 from support.page import add_alert, invent_out, lineage
 from support.runs import COMMAND, final_alerts, summary, table
 from taxastream.cli.main import main
-from taxastream.reads.batch import ReadBatch
-from taxastream.report.health import MOST_POINTS, Health
-from taxastream.report.metrics import Metrics
-from taxastream.report.results import Results
-from taxastream.report.server import serving
-from taxastream.report.terminal import summary_text
+from taxastream.metrics import Metrics
+from taxastream.output.terminal import summary_text
+from taxastream.sequence.batch import ReadBatch
+from taxastream.store.health import MOST_POINTS, Health
+from taxastream.store.results import Results
+from taxastream.web.server import serving
 
 
 @pytest.fixture

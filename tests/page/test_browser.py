@@ -11,11 +11,11 @@ from playwright.sync_api import expect
 
 from support.page import VIEWS, add_alert, invent_out, large_table, lineage
 from support.runs import final_alerts, start, table
-from taxastream.report.metrics import Metrics
-from taxastream.report.page import write_report
-from taxastream.report.results import Results
-from taxastream.report.server import serving
-from taxastream.run.store import Shelf, open_store
+from taxastream.metrics import Metrics
+from taxastream.store.database import Shelf, open_store
+from taxastream.store.results import Results
+from taxastream.web.page import write_report
+from taxastream.web.server import serving
 
 expect.set_options(timeout=60_000)
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from support.page import invent_out, lineage
 from support.runs import table
-from taxastream.report.exports import counts, write_exports
-from taxastream.report.results import Results
+from taxastream.output.exports import counts, write_exports
+from taxastream.store.results import Results
 
 DWC = "http://rs.tdwg.org/dwc/terms/"
 COD = ("Chordata", "Actinopteri", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from support.runs import Taken, append, bam, fastq, put, read, some_reads
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
+from taxastream.base.settings import FollowSettings
 from taxastream.reads import following, source
 from taxastream.reads.bam import END_OF_FILE
 from taxastream.reads.folder import LOOKS, Folder
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.tail import STDIN
-from taxastream.settings import FollowSettings
 
 ONE = fastq(some_reads(1))
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.runs import Taken, append, bam, dna, fastq, put, read, some_reads
-from taxastream.classify.verdict import MAX_READ_LENGTH
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
+from taxastream.classify.decision import MAX_READ_LENGTH
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.records import LONGEST_LINE
 

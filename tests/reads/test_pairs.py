@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.runs import Taken, dna, fastq, put, read, some_reads, turned, unpacked
-from taxastream.reads.batch import ReadBatch
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.pairs import GAP, MIN_SCORE, merge
+from taxastream.sequence.batch import ReadBatch
 
 INSERTS = some_reads(3, length=150)
 FIRST = fastq((f"{name} 1:N:0:1", bases[:100]) for name, bases in INSERTS)

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from support.runs import FORWARD, REVERSE, fastq, put, read
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
 from taxastream.reads import sheets, spreadsheet
 from taxastream.reads.samples import Sample
 from taxastream.reads.sheets import read_sheets

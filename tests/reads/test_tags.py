@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.runs import FORWARD, REVERSE, dna, fastq, put, read, table, turned, unpacked
-from taxastream.reads import sites
-from taxastream.reads.batch import NO_SAMPLE, ReadBatch
+from taxastream.reads import primer_matches
 from taxastream.reads.samples import End, SampleSheet, TagPair
 from taxastream.reads.sheets import read_sheets
 from taxastream.reads.tags import Demultiplexer, _patterns
+from taxastream.sequence.batch import NO_SAMPLE, ReadBatch
 
 TAGS = [dna(13, number) for number in range(200)]
 INSERT = dna(300, "insert")
@@ -48,9 +48,12 @@ def test_the_nearest_tag_is_that_of_least_edit_distance(free, text, tags):
     starts = [text[::-1][start:] for start in range(free + 1)]
     distances = [min(edlib.align(tag[::-1], each, "SHW")["editDistance"] for each in starts) for tag in tags]
     least = min(distances)
-    codes, work = sites.CODES[list(text[::-1].encode())], np.empty((5, len(tags)), np.int64)
+    codes, work = primer_matches.CODES[list(text[::-1].encode())], np.empty((5, len(tags)), np.int64)
     expected = distances.index(least) if distances.count(least) == 1 else -1
-    assert sites.nearest_tag(codes, free, _patterns(tags, [64] * len(tags)), 0, len(tags), work) == (expected, least)
+    assert primer_matches.nearest_tag(codes, free, _patterns(tags, [64] * len(tags)), 0, len(tags), work) == (
+        expected,
+        least,
+    )
 
 
 @given(st.integers(0, 99), st.integers(100, 199), st.booleans(), st.randoms())

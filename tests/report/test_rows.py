@@ -2,10 +2,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from taxastream.base.tsv import cell
 from taxastream.classify.calls import Calls, Reason, Status
-from taxastream.library.taxonomy import Taxonomy
-from taxastream.reads.batch import ReadBatch
-from taxastream.report.tables import ReadRows, cell
+from taxastream.output.reads import ReadRows
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.taxonomy import Taxonomy
 
 TAXONOMY, _ = Taxonomy.of([("Chordata", "", "=Gadi", "Gadidae", "Gadus", "Gadus mörhua"), ("Arthropoda", *[""] * 5)])
 TAXA = st.integers(0, len(TAXONOMY.names) - 1)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.kafka import get
+from taxastream.base.errors import SettingError
 from taxastream.classify.calls import Status
-from taxastream.errors import SettingError
-from taxastream.report.metrics import SIMILARITIES, Metrics
-from taxastream.report.server import serving
+from taxastream.metrics import SIMILARITIES, Metrics
+from taxastream.web.server import serving
 
 similarities = st.floats(-1, 1, width=32) | st.sampled_from([float("nan"), *SIMILARITIES])
 

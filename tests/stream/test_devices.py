@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from support.barcodes import ANIMALS, barcode_of, batch_of, calls_of
+from taxastream.base.errors import SettingError
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.graph import ROWS_A_RUN, Graph
 from taxastream.classify.model import NETWORK
-from taxastream.errors import SettingError
-from taxastream.simulate import Noise, sequence_reads
+from taxastream.networks.sessions import ROWS_A_RUN, Graph
+from taxastream.references.simulate import Noise, sequence_reads
 from taxastream_models import CLASSIFIER
 
 

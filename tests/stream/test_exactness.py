@@ -11,7 +11,7 @@ from support.kafka import get
 from support.needs import require
 from support.runs import append, fastq, final_alerts, put, some_reads, start, summary, table, taxastream
 from support.survey import fastq_of, mixed, reads_of, stranger
-from taxastream.stream import calls_format
+from taxastream.kafka import calls_format
 
 
 def test_every_kind_of_fault_leaves_the_counts_and_alerts_as_they_are(topics, fish, library_without_gadidae, tmp_path):

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 from support.needs import PROJECT
 from support.runs import unpacked
+from taxastream.base.errors import InputError
 from taxastream.classify.calls import Calls
-from taxastream.errors import InputError
-from taxastream.library.taxonomy import Taxonomy
-from taxastream.reads.batch import ReadBatch
-from taxastream.stream import calls_format, reads_format
-from taxastream.stream.ledger import Ledger, Span
+from taxastream.kafka import calls_format, reads_format
+from taxastream.kafka.deduplicator import Ledger, Span
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.taxonomy import Taxonomy
 
 COD = ("Chordata", "Actinopteri", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")
 TAXONOMY, TAXA = Taxonomy.of([COD])

@@ -8,20 +8,20 @@ import pytest
 
 from support.runs import final_alerts, summary, table
 from support.survey import fly, mixed, reads_of, stranger
-from taxastream.reads.batch import ReadBatch
+from taxastream.base.settings import ClassifierSettings, SurveySettings
+from taxastream.kafka.broker import TOPICS, Topic
+from taxastream.kafka.calls_format import Called, CallsMessage, decode
+from taxastream.kafka.cluster_state import TURN_SECONDS, HeldSamples
+from taxastream.kafka.deduplicator import Span
+from taxastream.kafka.reloader import Core
+from taxastream.kafka.routes import Routes
+from taxastream.kafka.runs import Runs
+from taxastream.kafka.state import Setup
+from taxastream.kafka.table_state import HeldRun
+from taxastream.metrics import Metrics
 from taxastream.reads.samples import SampleSheet
-from taxastream.report.metrics import Metrics
-from taxastream.run.store import open_store
-from taxastream.settings import ClassifierSettings, SurveySettings
-from taxastream.stream.broker import TOPICS, Topic
-from taxastream.stream.calls_format import Called, CallsMessage, decode
-from taxastream.stream.core import Core
-from taxastream.stream.held import Setup
-from taxastream.stream.held_run import HeldRun
-from taxastream.stream.held_samples import TURN_SECONDS, HeldSamples
-from taxastream.stream.ledger import Span
-from taxastream.stream.routes import Routes
-from taxastream.stream.runs import Runs
+from taxastream.sequence.batch import ReadBatch
+from taxastream.store.database import open_store
 
 SIZE, MESSAGES = 12, 8
 
@@ -40,10 +40,10 @@ def fed(setup):
     for start in range(0, SIZE * MESSAGES, SIZE):
         _, bases, qualities = zip(*reads[start : start + SIZE], strict=True)
         batch = ReadBatch.of("pond", [f"r{start + at}" for at in range(SIZE)], bases, qualities)
-        placement = classifier.place(batch)
+        alignment = classifier.align(batch)
         span = Span("file", start, start + SIZE, SIZE, ("file", start - 1) if start else None)
-        calls = classifier.call(batch, placement)
-        called = Called(batch, calls, placement.stated_error, [span], classifier.versions, sequences=True)
+        calls = classifier.call(batch, alignment)
+        called = Called(batch, calls, alignment.stated_error, [span], classifier.versions, sequences=True)
         messages.append(CallsMessage("run", called, {}, [], ""))
     return messages
 

@@ -9,7 +9,7 @@ import pytest
 
 from support.needs import require
 from support.runs import fastq, final_alerts, put, some_reads, summary, table, taxastream
-from taxastream.stream import calls_format
+from taxastream.kafka import calls_format
 
 SPECIES = {"sample_c1": "Gadus morhua", "sample_h1": "Melanogrammus aeglefinus", "sample_w1": "Merlangius merlangus"}
 

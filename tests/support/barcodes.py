@@ -6,8 +6,8 @@ import numpy as np
 
 from taxastream.classify.calls import Reason, Status
 from taxastream.classify.classifier import Classifier
-from taxastream.invent import invent_barcode
-from taxastream.reads.batch import ReadBatch
+from taxastream.references.synthetic import synthetic_barcode
+from taxastream.sequence.batch import ReadBatch
 
 ANIMALS = ("Drosophila suzukii", "Apis mellifera", "Vanessa cardui", "Harmonia axyridis", "Aedes albopictus")
 
@@ -19,7 +19,7 @@ def default_classifier():
 
 @cache
 def barcode_of(species):
-    return invent_barcode(default_classifier(), species, np.random.default_rng(1))
+    return synthetic_barcode(default_classifier(), species, np.random.default_rng(1))
 
 
 def lineage_of(species):
@@ -33,7 +33,7 @@ def batch_of(sequences, qualities=()):
 
 def calls_of(batch, classifier=None):
     classifier = classifier or default_classifier()
-    return classifier.call(batch, classifier.place(batch))
+    return classifier.classify(batch).calls
 
 
 def said(sequence, classifier=None, quality=None):

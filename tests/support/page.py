@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from support.runs import dna
-from taxastream.report.findings import TAXON_COLUMNS
-from taxastream.report.tables import cell, replace_file, write_summary
-from taxastream.run.store import open_store
+from taxastream.base.files import replace_file
+from taxastream.base.tsv import cell
+from taxastream.output.reads import write_summary
+from taxastream.output.taxa import TAXON_COLUMNS
+from taxastream.store.database import open_store
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 VIEWS = ("Overview", "Taxonomy", "Compare", "Table", "Accumulation", "Health", "Methods")

@@ -9,9 +9,9 @@ import numpy as np
 
 from support.barcodes import barcode_of, default_classifier
 from support.runs import FORWARD, REVERSE, dna, turned
-from taxastream.invent import relative_of
-from taxastream.reads.batch import ReadBatch
-from taxastream.simulate import ADAPTER, Noise, sequence_reads
+from taxastream.references.simulate import ADAPTER, Noise, sequence_reads
+from taxastream.references.synthetic import relative_of
+from taxastream.sequence.batch import ReadBatch
 from taxastream.survey.alerts import events
 from taxastream.survey.survey import Survey
 
@@ -78,8 +78,8 @@ class Surveyed:
             names, sample_of = np.unique(samples, return_inverse=True)
             batch = ReadBatch.of("", [""] * len(bases), bases, qualities if qualities[0] else ())
             batch = replace(batch, samples=names.tolist(), sample_of=sample_of.astype(np.int32))
-            placement = self.classifier.place(batch)
-            self.survey.add(batch, placement, self.classifier.call(batch, placement))
+            alignment = self.classifier.align(batch)
+            self.survey.add(batch, alignment, self.classifier.call(batch, alignment))
             self.survey.save()
         return self
 

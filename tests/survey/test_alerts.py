@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.survey import Surveyed, bee, fly, mixed, reads_of, relative, stranger, survey
-from taxastream.errors import InputError
-from taxastream.reads.batch import UNCLASSIFIED
-from taxastream.survey import clusters, gather
+from taxastream.base.errors import InputError
+from taxastream.cluster import assign as gather
+from taxastream.cluster import clusters
+from taxastream.sequence.batch import UNCLASSIFIED
 
 
 def test_an_unknown_animal_is_one_alert_that_rises_through_its_levels():

@@ -14,12 +14,12 @@ from support.kafka import free_port
 from support.needs import require
 from support.runs import put, wait_for
 from support.survey import Surveyed, fastq_of, reads_of, stranger, survey
+from taxastream.base.errors import SettingError
 from taxastream.cli.main import main
-from taxastream.errors import SettingError
-from taxastream.report import delivery
-from taxastream.report.delivery import Delivery
-from taxastream.report.findings import AlertFile
-from taxastream.report.receivers import receivers
+from taxastream.notify import notifier as delivery
+from taxastream.notify.notifier import Delivery
+from taxastream.notify.receivers import receivers
+from taxastream.output.taxa import AlertFile
 
 ALERTMANAGER = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
 

@@ -10,7 +10,7 @@ from Bio.Data import CodonTable
 from support.barcodes import barcode_of
 from support.runs import FORWARD, REVERSE, dna, turned
 from support.survey import amplicon, bee, fly, mixed, reads_of, relative, sequenced, stranger, survey
-from taxastream.simulate import ADAPTER
+from taxastream.references.simulate import ADAPTER
 from taxastream.survey import checks
 
 

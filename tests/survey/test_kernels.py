@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.runs import dna
-from taxastream.classify.bits import pack
-from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
-from taxastream.survey.consensus import _poa
-from taxastream.survey.frameshifts import Edit, edited
-from taxastream.survey.gather import BIN, BINS, deepen, distances
-from taxastream.survey.pile import GAP, KeptRead, Pile
+from taxastream.cluster.assign import BIN, BINS, deepen, distances
+from taxastream.cluster.consensus import _poa
+from taxastream.cluster.frameshifts import Edit, edited
+from taxastream.cluster.pileup import GAP, KeptRead, Pileup
+from taxastream.sequence.alphabet import DOUBT, MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.planes import pack
 
 SEEDS = st.integers(0, 2**32)
 SWAP = str.maketrans("ACGT", "CATG")
@@ -22,7 +23,7 @@ def kept(bases):
 
 @given(SEEDS)
 def test_distances_count_mismatches_at_sure_bases(seed):
-    frames = np.random.default_rng(seed).integers(0, MISSING + 1, (5, FRAME_LENGTH), np.uint8)
+    frames = np.random.default_rng(seed).integers(0, MISSING + 1, (5, PROFILE_LENGTH), np.uint8)
     compared = (frames[0] < DOUBT) & (frames != MISSING)
     expected = [(compared & (frames % 4 != frames[0])).sum(axis=1), compared.sum(axis=1)]
     assert distances(pack(frames[:1]), pack(frames), np.arange(5)).T.tolist() == np.array(expected).tolist()
@@ -42,17 +43,17 @@ def test_the_majority_of_true_reads_corrects_any_draft(seed, errors):
     truth = dna(300, seed)
     draft = edited(truth, [Edit(*error) for error in errors])
     for _ in range(len(errors)):
-        draft = Pile.of([kept(truth)] * 3, draft).majority()
+        draft = Pileup.of([kept(truth)] * 3, draft).majority()
     assert draft == truth
 
 
 @given(SEEDS, st.integers(0, 150), st.integers(40, 150))
 def test_a_fragment_votes_for_its_own_bases_and_no_others(seed, start, length):
     draft = dna(300, seed)
-    pile = Pile.of([kept(draft[start : start + length])], draft)
-    assert np.flatnonzero(pile.depth).tolist() == list(range(start, start + length))
-    assert not pile.votes[:, GAP].any()
-    assert not pile.insertions.any()
+    pileup = Pileup.of([kept(draft[start : start + length])], draft)
+    assert np.flatnonzero(pileup.depth).tolist() == list(range(start, start + length))
+    assert not pileup.votes[:, GAP].any()
+    assert not pileup.insertions.any()
 
 
 @given(SEEDS, st.integers(20, 800))

@@ -3,7 +3,7 @@ import pytest
 from support.runs import final_alerts, put, table
 from support.survey import fastq_of, fly, mixed, reads_of, stranger
 from taxastream.cli.main import main
-from taxastream.library.taxonomy import RANKS
+from taxastream.sequence.taxonomy import RANKS
 
 
 def classify(folder, *options, seed=0):

@@ -3,11 +3,11 @@ import pytest
 from support.barcodes import default_classifier
 from support.runs import final_alerts, put, table
 from support.survey import bee, fastq_of, fly, mixed, reads_of, relative, stranger, survey
+from taxastream.base.errors import SettingError
 from taxastream.classify.classifier import Classifier
 from taxastream.cli.main import main
-from taxastream.errors import SettingError
-from taxastream.library.build import add_sequences
-from taxastream.library.taxonomy import Taxonomy
+from taxastream.references.build import add_sequences
+from taxastream.sequence.taxonomy import Taxonomy
 from taxastream.survey.watchlist import Watchlist
 
 FISH, FLY = ("Chordata", "Actinopterygii"), ("Arthropoda", "Insecta", "Diptera")

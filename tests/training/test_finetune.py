@@ -8,21 +8,22 @@ from hypothesis import strategies as st
 
 from support.barcodes import ANIMALS, barcode_of, default_classifier, lineage_of, said, sintax
 from support.runs import put
+from taxastream.base.errors import InputError, SettingError
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.graph import Graph
 from taxastream.classify.model import NETWORK
-from taxastream.classify.placement import FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
-from taxastream.errors import InputError, SettingError
-from taxastream.invent import relative_of
-from taxastream.library.formats import Record
+from taxastream.networks.sessions import Graph
+from taxastream.references.formats import Record
+from taxastream.references.synthetic import relative_of
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream_models import CLASSIFIER
 from taxastream_training.finetune import withhold
 from taxastream_training.presets import WEIGHTS, load_network
 
 
 def test_the_shipped_weights_are_those_of_the_shipped_network():
-    frames = np.random.default_rng(0).integers(MISSING + 1, size=(5, FRAME_LENGTH), dtype=np.uint8)
+    frames = np.random.default_rng(0).integers(MISSING + 1, size=(5, PROFILE_LENGTH), dtype=np.uint8)
     expected = load_network(CLASSIFIER)(torch.from_numpy(frames)).detach()
     np.testing.assert_allclose(Graph(CLASSIFIER / NETWORK, "cpu")(frames), expected, atol=1e-4)
 

@@ -12,7 +12,7 @@ from taxastream.cli.main import main
 from taxastream.forecast.model import Forecaster
 from taxastream.forecast.reading import UNPLACED
 from taxastream.forecast.series import encode, series_of
-from taxastream.library.formats import Record
+from taxastream.references.formats import Record
 from taxastream_training.forecaster import arfima, fitting
 from taxastream_training.forecaster.corpus import by_family, family_part, in_order, read_corpus
 from taxastream_training.forecaster.fitting import Fitter
@@ -94,7 +94,7 @@ def test_references_are_barcodes_whatever_their_headers(tmp_path):
         for at, name in enumerate(names)
     )
     (tmp_path / "in.fasta").write_text("".join(records))
-    assert all(part.placed for part in read_corpus([tmp_path / "in.fasta"], 60))
+    assert all(part.aligned for part in read_corpus([tmp_path / "in.fasta"], 60))
 
 
 def test_shuffling_keeps_each_parts_bases_and_loses_their_order():

@@ -5,11 +5,12 @@ from torch import nn
 from support.barcodes import ANIMALS, barcode_of, batch_of, lineage_of, sintax
 from support.runs import put
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.graph import Graph
-from taxastream.classify.placement import BASES, DOUBT, FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
-from taxastream.invent import relative_of
-from taxastream.library.holdout import Plan
+from taxastream.networks.sessions import Graph
+from taxastream.references.holdout import Plan
+from taxastream.references.synthetic import relative_of
+from taxastream.sequence.alphabet import BASES, DOUBT, MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream_training import features, paper
 from taxastream_training.presets import load_network
 
@@ -19,7 +20,7 @@ def test_the_layers_are_those_of_figure_5():
     for layer in network.modules():
         if not list(layer.children()):
             layer.register_forward_pre_hook(lambda layer, given: seen.append((type(layer), given[0].shape[1:])))
-    probabilities = network(torch.zeros(2, FRAME_LENGTH, dtype=torch.uint8))
+    probabilities = network(torch.zeros(2, PROFILE_LENGTH, dtype=torch.uint8))
     assert seen == [
         (nn.Conv2d, (4, 27, 27)),
         (nn.ReLU, (64, 26, 26)),
@@ -41,7 +42,7 @@ def test_the_layers_are_those_of_figure_5():
 
 
 def test_bases_are_encoded_as_in_the_paper():
-    frames = torch.full((1, FRAME_LENGTH), MISSING, dtype=torch.uint8)
+    frames = torch.full((1, PROFILE_LENGTH), MISSING, dtype=torch.uint8)
     frames[0, :5] = torch.tensor([*map(BASES.index, "ATCG"), BASES.index("T") + DOUBT])
     expected = torch.zeros(729, 4)
     expected[range(5), [0, 1, 2, 3, 1]] = 1
@@ -49,7 +50,7 @@ def test_bases_are_encoded_as_in_the_paper():
 
 
 def test_the_cnn_learns_the_same_with_or_without_the_lstm():
-    frames = torch.from_numpy(np.random.default_rng(0).integers(4, size=(3, FRAME_LENGTH), dtype=np.uint8))
+    frames = torch.from_numpy(np.random.default_rng(0).integers(4, size=(3, PROFILE_LENGTH), dtype=np.uint8))
     torch.manual_seed(0)
     alone = paper.Cnn(3)
     torch.manual_seed(0)
@@ -79,15 +80,15 @@ def test_the_daemon_serves_the_paper_preset(tmp_path, monkeypatch):
 
     classifier = Classifier.open(model=model, device="cpu")
     batch = batch_of([sequence for _, sequence in records])
-    placement = classifier.place(batch)
-    nearest = classifier.call(batch, placement).nearest
+    alignment = classifier.align(batch)
+    nearest = classifier.call(batch, alignment).nearest
     genera = [lineage[4] for lineage, _ in records]
     assert [classifier.taxonomy.lineage(taxon)[4] for taxon in nearest] == genera
 
-    network, frames = load_network(model), torch.from_numpy(placement.frames)
-    served = Graph(model / "network.onnx", "cpu")(placement.frames)
+    network, frames = load_network(model), torch.from_numpy(alignment.codes)
+    served = Graph(model / "network.onnx", "cpu")(alignment.codes)
     assert served.shape == (len(records), 25, 10)
     np.testing.assert_allclose(served, network(frames).detach(), atol=1e-3)
-    softmax = Graph(model / "genera.onnx", "cpu")(placement.frames)
+    softmax = Graph(model / "genera.onnx", "cpu")(alignment.codes)
     np.testing.assert_allclose(softmax, network.hybrid(frames), atol=1e-4)
     assert np.array((model / "genera.txt").read_text().split())[softmax.argmax(axis=1)].tolist() == genera

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.barcodes import ANIMALS, barcode_of, default_classifier, sintax
 from support.runs import put
 from taxastream.cli.main import main
-from taxastream.invent import relative_of
-from taxastream.library.formats import Record
+from taxastream.references.formats import Record
+from taxastream.references.synthetic import relative_of
 from taxastream_training import features
 from taxastream_training.paper import FIGURE_5
 from taxastream_training.studies.classifier import experiments
@@ -47,7 +47,7 @@ def test_a_split_has_the_papers_sizes_and_shares_no_sequence(pool, seed):
 
 
 def test_genetic_distances_are_mean_shares_of_differing_bases(pool):
-    first, second = ([pool.frames[row] for row in pool.rows([genus])] for genus in GENERA[:2])
+    first, second = ([pool.codes[row] for row in pool.rows([genus])] for genus in GENERA[:2])
     within = np.mean([one != other for one, other in combinations(first, 2)])
     between = np.mean([one != other for one in first for other in second])
     np.testing.assert_allclose(genus_distances(pool)[0, :2], [100 * within, 100 * between], rtol=0.02)

@@ -7,12 +7,13 @@ import torch
 
 from support.barcodes import ANIMALS, barcode_of, lineage_of, said, sintax
 from support.runs import put
+from taxastream.base.errors import SettingError
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.graph import Graph
-from taxastream.classify.placement import FRAME_LENGTH, MISSING
 from taxastream.cli.main import main
-from taxastream.errors import SettingError
-from taxastream.invent import relative_of
+from taxastream.networks.sessions import Graph
+from taxastream.references.synthetic import relative_of
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream_models import CLASSIFIER, PRODUCTS
 from taxastream_training import loop
 from taxastream_training.calibrator import Calibrator
@@ -27,7 +28,7 @@ def network():
 
 
 def frames(count, rng):
-    return rng.integers(MISSING + 1, size=(count, FRAME_LENGTH), dtype=np.uint8)
+    return rng.integers(MISSING + 1, size=(count, PROFILE_LENGTH), dtype=np.uint8)
 
 
 @pytest.mark.parametrize("count", [1, 7, 130])

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taxastream.classify.verdict import NOT_ANIMAL
+from taxastream.classify.calibrator import NOT_ANIMAL
 from taxastream.classify.vote import RANK_COUNT
 from taxastream_training.folds import Labelled
 from taxastream_training.loop import optimise

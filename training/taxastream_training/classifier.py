@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from taxastream.align.profile import Profile
+from taxastream.base.files import replacing
+from taxastream.classify.calibrator import INPUTS, write_inputs
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.frame import Profile
 from taxastream.classify.model import ANIMAL_ODDS, CALIBRATORS, LIBRARY, PROFILE, Model
-from taxastream.files import replacing
-from taxastream.library.assembly import assemble, without_sequences
-from taxastream.library.formats import Record, read_fasta, usable_references
-from taxastream.library.formats.records import NO_LINEAGE
+from taxastream.references.assembly import assemble, without_sequences
+from taxastream.references.formats import Record, read_fasta, usable_references
+from taxastream.references.formats.records import NO_LINEAGE
 from taxastream_training.calibrator import train_calibrator
 from taxastream_training.examples import Examples
 from taxastream_training.export import export
@@ -72,6 +73,7 @@ def calibrate(folds: Folds, recipe: Recipe, checkpoints: Path, out: Path) -> Non
         checkpoint = (checkpoints / name).with_suffix(".pt")
         calibrator = train_calibrator(examples, steps=recipe.steps, seed=recipe.seed, checkpoint=checkpoint)
         export(calibrator, torch.from_numpy(examples.inputs[:1]), "evidence", "probabilities", out / name)
+    write_inputs(out, INPUTS)
 
 
 def _load(path: Path, with_sequences: bool) -> Labelled:

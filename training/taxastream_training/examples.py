@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taxastream.arrays import Floats, Ints
-from taxastream.classify.frame import Profile, place
-from taxastream.classify.placement import Placement
-from taxastream.library.formats import Record
-from taxastream.library.taxonomy import ORDER, Taxonomy
-from taxastream.reads.batch import ReadBatch
-from taxastream.simulate import field_reads
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.profile import Profile, align_reads
+from taxastream.base.arrays import Floats, Ints
+from taxastream.references.formats import Record
+from taxastream.references.simulate import field_reads
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.taxonomy import ORDER, Taxonomy
 
 
 def as_batch(sequences: Sequence[str]) -> ReadBatch:
@@ -31,10 +31,10 @@ class Examples:
     def __init__(self, records: Sequence[Record], profile: Profile) -> None:
         self.profile = profile
         self.records = sorted(records, key=lambda record: (record.lineage, record.sequence))
-        self.clean = place(as_batch([record.sequence for record in self.records]), profile)
+        self.clean = align_reads(as_batch([record.sequence for record in self.records]), profile)
         taxonomy, taxon_of = Taxonomy.of(record.lineage for record in self.records)
         self.paths = taxonomy.paths[[taxon_of[record.lineage] for record in self.records]]  # [record, rank]
-        self.weights = record_weights(self.records) * self.clean.placed
+        self.weights = record_weights(self.records) * self.clean.aligned
         self._cumulative = np.concatenate([[0], np.cumsum(self.weights)])
         # Records are sorted, so each taxon's records are a run: [rank, record] gives the ends of that run.
         runs = np.cumsum(np.logical_or.accumulate(np.diff(self.paths, axis=0, prepend=0) != 0, axis=1), axis=0).T
@@ -53,7 +53,7 @@ class Examples:
         draws = rng.uniform(self._cumulative[starts], self._cumulative[ends])
         return np.clip(np.searchsorted(self._cumulative, draws) - 1, starts, ends - 1)
 
-    def reads(self, records: Ints, rng: np.random.Generator) -> tuple[Placement, Floats]:
+    def reads(self, records: Ints, rng: np.random.Generator) -> tuple[ProfileAlignment, Floats]:
         """A placed read of each record, of any window and platform, and its true error rate."""
-        leads = self.clean.read_span[records, 0] - self.clean.frame_span[records, 0]
+        leads = self.clean.read_span[records, 0] - self.clean.profile_span[records, 0]
         return field_reads([self.records[record].sequence for record in records.tolist()], leads, self.profile, rng)[:2]

@@ -7,9 +7,9 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from taxastream.classify.centres import ZERO
 from taxastream.classify.model import VERSION
-from taxastream.classify.placement import FRAME_LENGTH
+from taxastream.library.centres import ZERO
+from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream_training.network import Hybrid
 
 OPSET = 17
@@ -31,7 +31,7 @@ class _Trained(nn.Module):
 
 def export_network(network: nn.Module, path: Path, result: str = "features") -> None:
     served = _Trained(network) if isinstance(network, Hybrid) else network
-    export(served, torch.zeros(1, FRAME_LENGTH, dtype=torch.uint8), "frames", result, path)
+    export(served, torch.zeros(1, PROFILE_LENGTH, dtype=torch.uint8), "frames", result, path)
 
 
 def export(module: nn.Module, example: Tensor, source: str, result: str, path: Path) -> None:

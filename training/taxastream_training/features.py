@@ -4,12 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taxastream.arrays import Bytes, Floats, Words
-from taxastream.classify.bits import COVERED, mismatches, pack
-from taxastream.classify.features import DISTANCE_SCALE, LIBRARY_LEVELS, covered_blocks
-from taxastream.classify.placement import FRAME_LENGTH, MISSING
-from taxastream.kernel import kernel
-from taxastream.library.taxonomy import FAMILY, GENUS, ORDER, SPECIES
+from taxastream.base.arrays import Bytes, Floats, Words
+from taxastream.base.jit import kernel
+from taxastream.networks.features import DISTANCE_SCALE, LIBRARY_LEVELS, covered_blocks
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.planes import COVERED, mismatches, pack
+from taxastream.sequence.taxonomy import FAMILY, GENUS, ORDER, SPECIES
 from taxastream_training.examples import Examples
 
 RATE = 4e-3
@@ -27,16 +28,16 @@ def feature_loss(network: nn.Module, examples: Examples, rng: np.random.Generato
     for ranks in DOUBLINGS:
         records = np.concatenate([records, examples.relatives(records, rng.choice(ranks, len(records)), rng)])
     reads, error = examples.reads(records, rng)
-    clean = examples.clean.frames[records]
-    seen = _within(clean, reads.frame_span)
+    clean = examples.clean.codes[records]
+    seen = _within(clean, reads.profile_span)
     distance = torch.from_numpy(distances(pack(seen), pack(clean)))
-    narrowest = np.argsort(np.diff(reads.frame_span)[:, 0], kind="stable")[:PARTS]
+    narrowest = np.argsort(np.diff(reads.profile_span)[:, 0], kind="stable")[:PARTS]
 
-    frames = np.concatenate([reads.frames, clean, seen[narrowest]])
+    frames = np.concatenate([reads.codes, clean, seen[narrowest]])
     read, reference, part = torch.split(network(torch.from_numpy(frames)), len(records))
     rounding = rng.uniform(-1, 1, reference.shape).astype(np.float32) / LIBRARY_LEVELS
     in_read, in_reference, in_part = torch.split(torch.from_numpy(covered_blocks(frames)).float(), len(records))
-    comparable = (in_read @ in_reference.T >= 3) & torch.from_numpy(reads.placed)[:, None]
+    comparable = (in_read @ in_reference.T >= 3) & torch.from_numpy(reads.aligned)[:, None]
     comparable &= comparable.diagonal()[:, None].clone()
 
     gap = 1 - cosines(read, in_read, reference + torch.from_numpy(rounding), in_reference)
@@ -85,7 +86,7 @@ def _taxonomy_loss(gap: Tensor, paths: Tensor, comparable: Tensor) -> Tensor:
 
 
 def _within(frames: Bytes, spans: np.ndarray) -> Bytes:
-    positions = np.arange(FRAME_LENGTH)
+    positions = np.arange(PROFILE_LENGTH)
     return np.where((spans[:, :1] <= positions) & (positions < spans[:, 1:]), frames, np.uint8(MISSING))
 
 

@@ -12,19 +12,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from taxastream.arrays import Bools
-from taxastream.classify.bits import pack
+from taxastream.align.profile import Profile, align_reads
+from taxastream.base.arrays import Bools
+from taxastream.base.errors import InputError, SettingError
+from taxastream.classify.calibrator import read_inputs, write_inputs
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.frame import Profile, place
 from taxastream.classify.model import ANIMAL_ODDS, CALIBRATORS, LIBRARY, PROFILE, Model
-from taxastream.errors import InputError, SettingError
-from taxastream.library.assembly import assemble, without_sequences
-from taxastream.library.build import animal_references, decoy_means
-from taxastream.library.cells import index_of
-from taxastream.library.formats import Record, read_references
 from taxastream.library.library import Library
-from taxastream.library.taxonomy import GENUS, SPECIES, Taxonomy
-from taxastream.simulate import Noise, sequence_reads
+from taxastream.references.assembly import assemble, without_sequences
+from taxastream.references.build import animal_references, decoy_means
+from taxastream.references.formats import Record, read_references
+from taxastream.references.kmeans import index_of
+from taxastream.references.simulate import Noise, sequence_reads
+from taxastream.sequence.planes import pack
+from taxastream.sequence.taxonomy import GENUS, SPECIES, Taxonomy
 from taxastream_training.examples import Examples, as_batch
 from taxastream_training.features import distances, feature_loss
 from taxastream_training.folder import claim, write_json
@@ -67,6 +68,7 @@ def finetune(sources: Sources, steps: int, seed: int, out: Path) -> None:
     optimise(network, loss, steps=steps, rate=RATE, seed=seed, checkpoint=checkpoints / "network.pt")
     for name in (PROFILE, ANIMAL_ODDS, *CALIBRATORS.values()):
         shutil.copyfile(sources.model / name, out / name)
+    write_inputs(out, read_inputs(sources.model))
     save_network(network, out)
     tuned = Model(out)
     library = _library(records, sources.decoys, tuned)
@@ -91,8 +93,8 @@ def _read(sources: Sources, known: Taxonomy, profile: Profile) -> tuple[list[Rec
     if both := new_files & {path.name for path in sources.old}:
         raise SettingError(f"{min(both)} is among both the new and the old references; they need different file names")
     records = list(read_references([*sources.old, *sources.new], known))
-    placed = place(as_batch([record.sequence for record in records]), profile).placed
-    faults = [record.left_out or ("" if is_coi else "not COI") for record, is_coi in zip(records, placed, strict=True)]
+    aligned = align_reads(as_batch([record.sequence for record in records]), profile).aligned
+    faults = [record.left_out or ("" if is_coi else "not COI") for record, is_coi in zip(records, aligned, strict=True)]
     for fault, count in Counter(filter(None, faults)).items():
         log.info("Left out %s records: %s", f"{count:,}", fault)
     records = [record for record, fault in zip(records, faults, strict=True) if not fault]
@@ -110,7 +112,7 @@ def withhold(
 
     A record that equals a test record wherever both have bases is in neither, and every species keeps a record.
     """
-    packed = pack(place(as_batch([record.sequence for record in records]), profile).frames)
+    packed = pack(align_reads(as_batch([record.sequence for record in records]), profile).codes)
     _, taxon_of = Taxonomy.of(record.lineage for record in records)
     taxa = np.array([taxon_of[record.lineage] for record in records]) * 2 + is_new
     tested, kept, left = np.zeros(len(records), bool), np.ones(len(records), bool), np.bincount(taxa)
@@ -142,7 +144,7 @@ def accuracy_on(classifier: Classifier, records: list[Record], seed: int) -> dic
     sources = records * READS_A_RECORD
     noise = Noise.even(len(sources), READ_ERROR)
     reads = sequence_reads(as_batch([record.sequence for record in sources]), noise, np.random.default_rng(seed))
-    taxa = classifier.call(reads, classifier.place(reads)).taxon.tolist()
+    taxa = classifier.classify(reads).calls.taxon.tolist()
     called = np.array([classifier.taxonomy.lineage(taxon) for taxon in taxa])
     right = called == np.array([record.lineage for record in sources])
     shares = {

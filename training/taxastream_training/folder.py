@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from taxastream.classify.model import digest
-from taxastream.errors import SettingError
-from taxastream.files import replacing
+from taxastream.base.digests import digest
+from taxastream.base.errors import SettingError
+from taxastream.base.files import replacing
 
 ARGUMENTS = "training.json"
 CHECKPOINTS = "checkpoints"

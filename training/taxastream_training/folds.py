@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Bools, Floats, Ints
+from taxastream.base.arrays import Bools, Floats, Ints
+from taxastream.classify.calibrator import INPUTS
+from taxastream.classify.decision import comparable
 from taxastream.classify.evidence import Weigher
-from taxastream.classify.index import Index
 from taxastream.classify.model import Model
-from taxastream.classify.verdict import comparable
-from taxastream.library.assembly import assemble
-from taxastream.library.build import animal_references
-from taxastream.library.cells import index_of, nearest_cells
-from taxastream.library.holdout import Plan, outcomes, split, truth_of
-from taxastream.library.references import References
-from taxastream.library.taxonomy import FAMILY, ORDER, SPECIES
+from taxastream.library.index import Index
+from taxastream.references.assembly import assemble
+from taxastream.references.build import animal_references
+from taxastream.references.groups import References
+from taxastream.references.holdout import Plan, outcomes, split, truth_of
+from taxastream.references.kmeans import index_of, nearest_lists
+from taxastream.sequence.taxonomy import FAMILY, ORDER, SPECIES
 from taxastream_training.examples import Examples
 
 DECOY_SHARE = 0.08  # of the reads
@@ -32,7 +33,7 @@ def plans(records: int, rounds: int) -> list[Plan]:
 
 
 class Labelled(NamedTuple):
-    inputs: Floats  # [read, input]
+    inputs: Floats  # [read, INPUTS]
     labels: Bools  # [read, output]
 
 
@@ -74,12 +75,12 @@ class Folds:
                 for with_sequences, weigher in weighers.items():
                     evidence = weigher.weigh(reads)
                     labels = np.column_stack([outcomes(evidence, truth, identity) & animal[:, None], ~animal])
-                    parts[with_sequences].append(Labelled(evidence.inputs, labels))
+                    parts[with_sequences].append(Labelled(evidence.inputs.pick(*INPUTS), labels))
         return {with_sequences: joined(part) for with_sequences, part in parts.items()}
 
     def _split_decoys(self, reads: int, rng: np.random.Generator) -> tuple[Index, Ints]:
         """Decoys are left out singly, and also with all that are like them."""
-        cells = nearest_cells(self.decoy_references.features, self.all_decoys.centres)
+        cells = nearest_lists(self.decoy_references.features, self.all_decoys.centres)
         cells_out = rng.random(len(self.all_decoys.centres)) < rng.uniform(0.05, 0.5)
         out = cells_out[cells] | (rng.random(len(cells)) < 0.12)
         out[rng.choice(len(out), 2, replace=False)] = True, False

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taxastream.files import replacing
+from taxastream.base.files import replacing
 
 CHECKPOINT_STEPS = 500
 

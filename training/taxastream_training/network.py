@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from taxastream.classify.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD
-from taxastream.classify.placement import FRAME_LENGTH, MISSING
+from taxastream.networks.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 
 SYMBOLS = MISSING + 1
 CODONS = BLOCK // 3  # a block
@@ -70,7 +71,7 @@ class Hybrid(nn.Module):
 
     def features(self, frames: Tensor, codon_table: Tensor) -> Tensor:
         """Reads are the last axis, and each filter is looked up by itself: onnxruntime is slow to gather short rows."""
-        cells = nn.functional.pad(frames, (LEAD, BLOCKS * BLOCK - LEAD - FRAME_LENGTH), value=MISSING)
+        cells = nn.functional.pad(frames, (LEAD, BLOCKS * BLOCK - LEAD - PROFILE_LENGTH), value=MISSING)
         codons = (cells.reshape(-1, BLOCK).float() @ self.place_values).reshape(-1, BLOCKS * CODONS).T.long().flatten()
         filters = [values.gather(0, codons).reshape(BLOCKS * CODONS, 1, -1) for values in codon_table.T]
         blocks = torch.cat(filters, 1).reshape(BLOCKS, self.width, -1)

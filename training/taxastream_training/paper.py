@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from taxastream.classify.features import BLOCK_FEATURES, BLOCKS
-from taxastream.classify.placement import BASES, FRAME_LENGTH, MISSING
+from taxastream.networks.features import BLOCK_FEATURES, BLOCKS
+from taxastream.sequence.alphabet import BASES, MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream_training.loop import optimise
 
 SIDE = 27
@@ -42,7 +43,7 @@ FIGURE_5 = Layers()
 
 def one_hot(frames: Tensor) -> Tensor:
     """From [read, FRAME_LENGTH] of uint8 to [read, LENGTH, channel]."""
-    cells = nn.functional.pad(frames, (0, LENGTH - FRAME_LENGTH), value=MISSING)
+    cells = nn.functional.pad(frames, (0, LENGTH - PROFILE_LENGTH), value=MISSING)
     return nn.functional.embedding(cells.int(), ONE_HOT)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taxastream.classify.model import NETWORK, digest
-from taxastream.errors import InputError, SettingError
-from taxastream.files import replacing
-from taxastream.library.taxonomy import GENUS
+from taxastream.base.digests import digest
+from taxastream.base.errors import InputError, SettingError
+from taxastream.base.files import replacing
+from taxastream.classify.model import NETWORK
+from taxastream.sequence.taxonomy import GENUS
 from taxastream_training.examples import Examples
 from taxastream_training.export import export_network, stamp
 from taxastream_training.features import RATE, feature_loss
@@ -41,8 +42,8 @@ def train_paper(animals: Examples, steps: int, seed: int, checkpoints: Path) -> 
 
     def draw(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         rows = named.anywhere(BATCH, rng)
-        frames = named.clean.frames[rows]
-        frames[::2] = named.reads(rows[::2], rng)[0].frames
+        frames = named.clean.codes[rows]
+        frames[::2] = named.reads(rows[::2], rng)[0].codes
         return torch.from_numpy(frames), torch.from_numpy(labels[rows])
 
     torch.manual_seed(seed)
@@ -51,7 +52,7 @@ def train_paper(animals: Examples, steps: int, seed: int, checkpoints: Path) -> 
     torch.manual_seed(seed)
     network = Projected(hybrid)
     usual = animals.anywhere(STANDARD_RECORDS, np.random.default_rng(seed))
-    network.standardise(torch.from_numpy(animals.clean.frames[usual]))
+    network.standardise(torch.from_numpy(animals.clean.codes[usual]))
     _learn_features(network, animals, -(-steps // PROJECTION_SHARE), PROJECTION_RATE, seed, checkpoints)
     return network, [named.records[first].lineage[GENUS] for first in firsts.tolist()]
 

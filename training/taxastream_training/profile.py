@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.align import CONTEXT, PAD, PER_BIT, UNKNOWN_ROW
-from taxastream.classify.frame import CODE, Profile, place
-from taxastream.classify.placement import DOUBT, FRAME_LENGTH, MISSING
-from taxastream.classify.seeds import K
-from taxastream.errors import InputError
-from taxastream.library.formats import Record
+from taxastream.align.banded import CONTEXT, PAD, PER_BIT, UNKNOWN_ROW
+from taxastream.align.profile import Profile, align_reads
+from taxastream.align.seeds import K
+from taxastream.base.arrays import Bytes, Floats, Ints
+from taxastream.base.errors import InputError
+from taxastream.references.formats import Record
+from taxastream.sequence.alphabet import CODE, DOUBT, MISSING
+from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream_training.examples import as_batch, record_weights
 
 ROUNDS = 3
@@ -25,26 +26,26 @@ OUTSIDE = -100
 
 def learn_profile(records: Sequence[Record]) -> Profile:
     """Start from the records that fill the frame exactly, then place all records and count again."""
-    longest = sorted(records, key=lambda record: (len(record.sequence) == FRAME_LENGTH, len(record.sequence), record))
+    longest = sorted(records, key=lambda record: (len(record.sequence) == PROFILE_LENGTH, len(record.sequence), record))
     one_each = sorted({record.lineage: record for record in longest}.values())
     references, weights = as_batch([record.sequence for record in one_each]), record_weights(one_each)
-    exact = np.flatnonzero(np.diff(references.offsets) == FRAME_LENGTH)
+    exact = np.flatnonzero(np.diff(references.offsets) == PROFILE_LENGTH)
     if not len(exact):
-        raise InputError(f"no record has the {FRAME_LENGTH} bases of the Folmer region")
-    frames = np.stack([CODE[references.bases[start : start + FRAME_LENGTH]] for start in references.offsets[exact]])
+        raise InputError(f"no record has the {PROFILE_LENGTH} bases of the Folmer region")
+    frames = np.stack([CODE[references.bases[start : start + PROFILE_LENGTH]] for start in references.offsets[exact]])
     commonest = np.array([np.bincount(column).argmax() for column in frames.T])
     aligned = (frames == commonest).mean(axis=1) >= FULL_LENGTH_AGREEMENT
     profile = _count(frames[aligned], weights[exact][aligned])
     for _ in range(ROUNDS):
-        placement = place(references, profile)
-        profile = _count(placement.frames[placement.placed] & ~np.uint8(DOUBT), weights[placement.placed])
+        alignment = align_reads(references, profile)
+        profile = _count(alignment.codes[alignment.aligned] & ~np.uint8(DOUBT), weights[alignment.aligned])
     return profile
 
 
 def _count(frames: Bytes, weights: Floats) -> Profile:
     columns = np.ascontiguousarray(frames.T)
     weights = weights / weights.mean()
-    contexts = np.zeros((FRAME_LENGTH, UNKNOWN_ROW))
+    contexts = np.zeros((PROFILE_LENGTH, UNKNOWN_ROW))
     uses, most, place_of = np.zeros(4**K), np.zeros(4**K), np.zeros(4**K, np.int16)
     kmers, whole = np.zeros((2, len(frames)), np.int64)
     for position, column in enumerate(columns):
@@ -73,7 +74,7 @@ def _seeds(uses: Floats, most: Floats, place_of: Ints) -> Ints:
 def _scores(contexts: Floats) -> Ints:
     """Log odds against the same contexts anywhere in the frame, so that base content alone scores nothing."""
     odds = _next_base(contexts) / _next_base(contexts.sum(axis=0, keepdims=True))
-    scores = np.full((UNKNOWN_ROW + 1, FRAME_LENGTH + 2 * PAD), OUTSIDE, np.int8)
+    scores = np.full((UNKNOWN_ROW + 1, PROFILE_LENGTH + 2 * PAD), OUTSIDE, np.int8)
     scores[:UNKNOWN_ROW, PAD:-PAD] = np.round(PER_BIT * np.log2(odds)).clip(OUTSIDE).T
     scores[UNKNOWN_ROW, PAD:-PAD] = 0
     return scores

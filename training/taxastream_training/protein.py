@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 from Bio.Seq import translate
 
-from taxastream.arrays import Floats
-from taxastream.classify.placement import BASES
+from taxastream.base.arrays import Floats
 from taxastream.classify.protein import NO_CODON, codons
+from taxastream.sequence.alphabet import BASES
 from taxastream_training.examples import Examples
 
 SMOOTHING = 0.03
@@ -24,7 +24,7 @@ def animal_odds(animals: Examples, decoys: Examples) -> Floats:
 
 def _shares(examples: Examples) -> Floats:
     """[codon of the frame, amino acid]"""
-    columns = codons(examples.clean.frames).T
+    columns = codons(examples.clean.codes).T
     by_codon = np.stack([np.bincount(column, examples.weights, NO_CODON + 1)[:NO_CODON] for column in columns])
     counts = by_codon @ np.eye(AMINO_ACID.max() + 1)[AMINO_ACID] + 1e-9
     return np.asarray((1 - SMOOTHING) * counts / counts.sum(axis=1, keepdims=True) + SMOOTHING / counts.shape[1])

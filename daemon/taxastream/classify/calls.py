@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.base.arrays import Bytes, Floats, Ints
 
 
 class Status(IntEnum):
-    """The name in lower case is what users see."""
+    """What a read or a consensus is. Stores and messages hold the number, and users see the label."""
 
     KNOWN = 0
     AMBIGUOUS = 1
@@ -15,9 +15,22 @@ class Status(IntEnum):
     OFF_TARGET = 3
     UNUSABLE = 4
 
+    @property
+    def label(self) -> str:
+        return STATUS_LABELS[self]
+
+    @property
+    def is_animal(self) -> bool:
+        return self in ANIMAL_STATUSES
+
+
+STATUS_LABELS = ("known", "ambiguous", "novel", "off_target", "unusable")
+REASON_LABELS = ("", "not_coi", "not_animal", "too_short", "too_long", "low_quality", "no_sample")
+ANIMAL_STATUSES = (Status.KNOWN, Status.AMBIGUOUS, Status.NOVEL)
+
 
 class Reason(IntEnum):
-    """Why a read is off target or unusable. The name in lower case is what users see."""
+    """Why a read is off target or unusable. Stores and messages hold the number, and users see its label."""
 
     NONE = 0
     NOT_COI = 1

@@ -1,57 +1,84 @@
 """The whole flow from reads to calls."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from taxastream.classify import frame
-from taxastream.classify.bits import pack
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.profile import align_reads
 from taxastream.classify.calls import Calls, Neighbour, Reason
+from taxastream.classify.decision import adjusted, decide, screen
 from taxastream.classify.differences import identities
 from taxastream.classify.evidence import Weigher
-from taxastream.classify.index import NONE
 from taxastream.classify.model import LIBRARY, Model
-from taxastream.classify.placement import Placement
 from taxastream.classify.search import search
-from taxastream.classify.verdict import adjusted, decide, screen
+from taxastream.library.index import NONE
 from taxastream.library.library import Library
-from taxastream.reads.batch import ReadBatch
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.planes import pack
 from taxastream_models import CLASSIFIER
+
+METHOD = "1"  # goes up with each release whose code gives other calls, taxa or alerts for the same model and reads
+
+
+class Classified(NamedTuple):
+    """Reads with their alignment and their calls."""
+
+    batch: ReadBatch
+    alignment: ProfileAlignment
+    calls: Calls
 
 
 class Classifier:
-    """A read's call depends on that read alone. Threads may share one."""
+    """A model with a library. A read's call depends on that read alone. Threads may share one."""
 
     def __init__(self, model: Model, library: Library) -> None:
         self.model, self.library, self.taxonomy = model, library, library.taxonomy
         self.device = model.device  # "cpu" or "cuda": the one that was taken
-        self.versions = {"model": model.version, "library": library.version}
         self._weigher = Weigher(library, model)
         self._calibrator = model.calibrator(library.has_sequences)
+        # Together they decide the calls.
+        self.versions = {
+            "model": model.version,
+            "library": library.version,
+            "weights": model.weights_version(),
+            "method": METHOD,
+        }
 
     @classmethod
     def open(cls, library: Path | None = None, model: Path | None = None, device: str = "auto") -> Self:
         opened = Model(model or CLASSIFIER, device)
         return cls(opened, Library.load(library or opened.folder / LIBRARY, opened.version))
 
-    def place(self, batch: ReadBatch) -> Placement:
-        return frame.place(batch, self.model.profile)
+    def classify(
+        self, batch: ReadBatch, timer: Callable[[Any], AbstractContextManager[Any]] = nullcontext
+    ) -> Classified:
+        """Align, then call. `timer` is given the name of each of those stages."""
+        with timer("place"):
+            alignment = self.align(batch)
+        with timer("call"):
+            return Classified(batch, alignment, self.call(batch, alignment))
 
-    def call(self, batch: ReadBatch, placement: Placement) -> Calls:
-        reason = screen(batch, placement)
-        evidence = self._weigher.weigh(placement.only(reason == Reason.NONE))
+    def align(self, batch: ReadBatch) -> ProfileAlignment:
+        return align_reads(batch, self.model.profile)
+
+    def call(self, batch: ReadBatch, alignment: ProfileAlignment) -> Calls:
+        reason = screen(batch, alignment)
+        evidence = self._weigher.weigh(alignment.only(reason == Reason.NONE))
         probabilities = adjusted(self._calibrator(evidence.inputs), self.library.odds)
         return decide(reason, evidence, probabilities)
 
-    def neighbours(self, placement: Placement) -> list[list[Neighbour]]:
+    def neighbours(self, alignment: ProfileAlignment) -> list[list[Neighbour]]:
         """For each read, the nearest distinct taxa, nearest first."""
-        packed = pack(placement.frames)
-        hits = search(self.library, self.model.features(placement.frames), packed)
+        packed = pack(alignment.codes)
+        hits = search(self.library, self.model.features(alignment.codes), packed)
         neighbours = []
-        for read, placed in enumerate(placement.placed):
+        for read, aligned in enumerate(alignment.aligned):
             order = np.argsort(hits.distances[read], kind="stable")
-            order = order[(hits.groups[read, order] != NONE) & placed]
+            order = order[(hits.groups[read, order] != NONE) & aligned]
             identity = identities(
                 packed, self.library.sequences, np.full(len(order), read), hits.sequences[read, order]
             )

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from taxastream.arrays import Floats, Ints, Words
-from taxastream.classify.bits import COVERED, HIGH, LOW, SURE, mismatches, pack, unlike
-from taxastream.classify.index import NONE
-from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH
-from taxastream.classify.planes import ones, plane_of
-from taxastream.kernel import f32, i64, kernel
+from taxastream.base.arrays import Floats, Ints, Words
+from taxastream.base.jit import f32, i64, kernel
+from taxastream.base.simd import ones
+from taxastream.library.index import NONE
+from taxastream.sequence.coi import FIRST_CODON, PROFILE_LENGTH
+from taxastream.sequence.planes import COVERED, HIGH, LOW, SURE, mismatches, pack, plane_of, unlike
 
-KINDS = 7
-THIRD_POSITIONS = pack((np.arange(FRAME_LENGTH)[None] % 3 == (FIRST_CODON + 2) % 3).astype(np.uint8))
+KINDS = (
+    *("third_transitions", "third_transversions", "other_transitions", "other_transversions"),
+    *("seen_in_relatives", "sides_with_rival", "sides_with_chosen"),
+)
+THIRD_POSITIONS = pack((np.arange(PROFILE_LENGTH)[None] % 3 == (FIRST_CODON + 2) % 3).astype(np.uint8))
 
 
 @kernel
@@ -21,7 +24,7 @@ def differences(packed: Words, sequences: Words, hits: Ints, chosen: Ints, rival
     while relatives differ mostly by the first. The fifth is where another hit has the read's base, which errors seldom
     bring about. The last two are where the read sides with the rival hit, and where it sides with the chosen one.
     """
-    rates, thirds = np.zeros((len(hits), KINDS), np.float32), plane_of(THIRD_POSITIONS, 0, LOW)
+    rates, thirds = np.zeros((len(hits), len(KINDS)), np.float32), plane_of(THIRD_POSITIONS, 0, LOW)
     for read in range(len(hits)):
         own, rival = i64(hits[read, chosen[read]]), i64(hits[read, rivals[read]])
         if own == NONE:
@@ -35,14 +38,10 @@ def differences(packed: Words, sequences: Words, hits: Ints, chosen: Ints, rival
         transversions = differing & (plane_of(packed, read, HIGH) ^ plane_of(sequences, own, HIGH))
         against_rival = unlike(packed, read, sequences, rival)
         disputed = shared & plane_of(sequences, rival, COVERED) & (differing ^ against_rival)
-        rate = f32(1) / f32(ones(shared) + 1)
-        rates[read, 0] = rate * ones((differing ^ transversions) & thirds)
-        rates[read, 1] = rate * ones(transversions & thirds)
-        rates[read, 2] = rate * ones((differing ^ transversions) & ~thirds)
-        rates[read, 3] = rate * ones(transversions & ~thirds)
-        rates[read, 4] = rate * ones(differing ^ unseen)
-        rates[read, 5] = rate * ones(disputed & differing)
-        rates[read, 6] = rate * ones(disputed & against_rival)
+        transitions, rate = differing ^ transversions, f32(1) / f32(ones(shared) + 1)
+        by_position = transitions & thirds, transversions & thirds, transitions & ~thirds, transversions & ~thirds
+        for kind, bits in enumerate((*by_position, differing ^ unseen, disputed & differing, disputed & against_rival)):
+            rates[read, kind] = rate * ones(bits)
     return rates
 
 

@@ -1,15 +1,16 @@
 """A model folder, opened in onnxruntime."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.features import READ_LEVELS, covered_blocks, quantise
-from taxastream.classify.frame import Profile
-from taxastream.classify.graph import Graph, on_device
-from taxastream.errors import SettingError
+from taxastream.align.profile import Profile
+from taxastream.base.arrays import Bytes, Floats, Ints
+from taxastream.base.digests import digest
+from taxastream.base.errors import SettingError
+from taxastream.classify.calibrator import Calibrator, read_inputs
+from taxastream.networks.features import READ_LEVELS, covered_blocks, quantise
+from taxastream.networks.sessions import on_device
 
 PROFILE, NETWORK, ANIMAL_ODDS, LIBRARY = "profile.npz", "network.onnx", "animal-odds.npy", "library.npz"
 CALIBRATORS = {False: "calibrator-features.onnx", True: "calibrator-sequences.onnx"}  # by: the library has sequences
@@ -34,12 +35,10 @@ class Model:
     def features(self, frames: Bytes) -> Ints:
         return quantise(self._network(frames), covered_blocks(frames), READ_LEVELS)
 
-    def calibrator(self, with_sequences: bool) -> Graph:
-        return Graph(self.folder / CALIBRATORS[with_sequences], "cpu")
+    def calibrator(self, with_sequences: bool) -> Calibrator:
+        return Calibrator(self.folder / CALIBRATORS[with_sequences])
 
-
-def digest(*parts: bytes | np.ndarray) -> str:
-    summed = hashlib.sha256()
-    for part in parts:
-        summed.update(part if isinstance(part, bytes) else part.tobytes())
-    return summed.hexdigest()[:12]
+    def weights_version(self) -> str:
+        """A digest of the networks and odds as they are on disk. Unlike `version`, it covers the calibrators."""
+        files = (self.folder / name for name in (NETWORK, ANIMAL_ODDS, *CALIBRATORS.values()))
+        return digest(*map(Path.read_bytes, files), " ".join(read_inputs(self.folder)).encode())

@@ -5,11 +5,12 @@ This tells apart fungi, algae and protists that are far from every decoy, which 
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH, MISSING
-from taxastream.kernel import f32, kernel
+from taxastream.base.arrays import Bytes, Floats, Ints
+from taxastream.base.jit import f32, kernel
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.coi import FIRST_CODON, PROFILE_LENGTH
 
-CODON_COUNT = (FRAME_LENGTH - FIRST_CODON) // 3
+CODON_COUNT = (PROFILE_LENGTH - FIRST_CODON) // 3
 NO_CODON = 64
 
 

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Floats, Ints, Words
-from taxastream.classify.bits import SURE, mismatches
-from taxastream.classify.features import DISTANCE_SCALE
-from taxastream.classify.index import NONE, RIVAL_OVERLAP, Effort
-from taxastream.classify.lanes import prefetch
-from taxastream.classify.planes import ones, plane_of
-from taxastream.kernel import f32, kernel, step
+from taxastream.base.arrays import Floats, Ints, Words
+from taxastream.base.jit import f32, kernel, step
+from taxastream.base.simd import ones, prefetch
+from taxastream.library.index import NONE, RIVAL_OVERLAP, Effort
 from taxastream.library.library import Library
+from taxastream.networks.features import DISTANCE_SCALE
+from taxastream.sequence.planes import SURE, mismatches, plane_of
 
 EFFORT = Effort(scanned=3000, candidates=20)
 DECOY_EFFORT = Effort(scanned=100, candidates=2)
@@ -43,14 +42,14 @@ def search(library: Library, features: Ints, packed: Words) -> Hits:
         overlaps + uncovered
     )
     support = library.records.take(groups).astype(np.float32)
-    hits = Hits(groups, gaps, overlaps, distances, support, np.full_like(groups, NONE), np.zeros_like(gaps))
+    nearest, spreads = np.full_like(groups, NONE), np.zeros_like(gaps)
     if library.has_sequences:
         firsts, sizes = library.first_sequences.take(groups), library.sizes.take(groups) * (groups != NONE)
-        _check_sequences(packed, library.sequences, library.copies, firsts, sizes, *hits[3:])
+        _check_sequences(packed, library.sequences, library.copies, firsts, sizes, distances, support, nearest, spreads)
     distances[groups == NONE] = FAR
     of_best = overlaps[np.arange(len(groups)), distances.argmin(axis=1), None]
     distances[overlaps < RIVAL_OVERLAP * of_best] = FAR
-    return hits
+    return Hits(groups, gaps, overlaps, distances, support, nearest, spreads)
 
 
 @kernel

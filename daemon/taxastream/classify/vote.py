@@ -2,25 +2,26 @@
 
 import numpy as np
 
-from taxastream.arrays import Bools, Floats, Ints
-from taxastream.classify.index import NONE
+from taxastream.base.arrays import Bools, Floats, Ints
+from taxastream.base.jit import f32, kernel, step, u64
 from taxastream.classify.search import FAR, Hits
-from taxastream.kernel import f32, kernel, step, u64
-from taxastream.library.taxonomy import RANKS, ROOT
+from taxastream.library.index import NONE
+from taxastream.sequence.taxonomy import RANKS, ROOT
 
 # A hit's vote falls by 1/e for each so much distance behind the best hit: a constant, and a share of the best's.
 VOTE_SCALE, VOTE_SCALE_SHARE = 0.0012, 0.06
 SUPPORT_POWER = 0.6
 LAST_VOTE = 12  # times that distance
 RANK_COUNT = len(RANKS)
-MEASURES = 5
-SHARE, DISTANCE, RIVAL_DISTANCE, VOTES, RIVAL_VOTES = range(MEASURES)  # of the chosen taxon at a rank, and its rivals
+MEASURES = ("share", "distance", "rival_distance", "log_votes", "log_rival_votes")  # of a rank's winner and its rivals
+SHARE, DISTANCE, RIVAL_DISTANCE, VOTES, RIVAL_VOTES = range(len(MEASURES))
+VOTE_MEASURES = tuple(f"{rank}_{measure}" for rank in RANKS for measure in MEASURES)
 
 
 def vote(hits: Hits, paths: Ints) -> tuple[Ints, Floats, Ints]:
     """From the phylum down, the taxon with the most votes among the hits that are still in the running.
 
-    Returns the lineages, their measures [read, rank, measure], and each one's best hit.
+    Returns the lineages, their VOTE_MEASURES, and each one's best hit.
     """
     best = hits.distances.min(axis=1, keepdims=True, initial=FAR)
     behind = (hits.distances - best) / (VOTE_SCALE + VOTE_SCALE_SHARE * best)
@@ -28,7 +29,7 @@ def vote(hits: Hits, paths: Ints) -> tuple[Ints, Floats, Ints]:
     weights = np.exp(SUPPORT_POWER * np.log(hits.support) - np.minimum(behind, LAST_VOTE))
     weights *= found & (behind < LAST_VOTE)
     lineages, chosen = np.empty((len(best), RANK_COUNT), np.int32), np.empty(len(best), np.int64)
-    measures = np.empty((len(best), RANK_COUNT, MEASURES), np.float32)
+    measures = np.empty((len(best), RANK_COUNT, len(MEASURES)), np.float32)
     _count(paths.take(hits.groups, axis=0), found, weights, hits.distances, lineages, measures, chosen)
     measures[:, :, VOTES:] = np.log1p(measures[:, :, VOTES:].copy())
     return lineages, measures, chosen

@@ -2,10 +2,17 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from taxastream.base.settings import (
+    ClassifierSettings,
+    OutSettings,
+    ServerSettings,
+    SheetSettings,
+    SurveySettings,
+    setting,
+)
 from taxastream.cli.main import known_settings
 from taxastream.cli.options import PREFIX
-from taxastream.settings import ClassifierSettings, OutSettings, ServerSettings, SheetSettings, SurveySettings, setting
-from taxastream.stream.settings import BrokerSettings
+from taxastream.kafka.settings import BrokerSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +30,7 @@ def main(
     kafka: BrokerSettings | None,
 ) -> int:
     """Find before a run what would fail in it. Give it the run's options; it checks those that it is given."""
-    from taxastream.run.checks import Checks
+    from taxastream.cli.preflight import Checks
 
     known = {PREFIX + name.upper() for name in (*known_settings(), "config")}
     checks = Checks(print)

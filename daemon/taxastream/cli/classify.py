@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.settings import ClassifierSettings, OutSettings, SheetSettings, SurveySettings, setting
+from taxastream.base.settings import ClassifierSettings, OutSettings, SheetSettings, SurveySettings, setting
 
 
 @dataclass(frozen=True, kw_only=True)

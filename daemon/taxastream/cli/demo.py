@@ -7,7 +7,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.settings import ClassifierSettings, OutSettings, ServerSettings, SheetSettings, SurveySettings, setting
+from taxastream.base.settings import (
+    ClassifierSettings,
+    OutSettings,
+    ServerSettings,
+    SheetSettings,
+    SurveySettings,
+    setting,
+)
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +28,11 @@ class DemoSettings:
 def main(demo: DemoSettings, survey: SurveySettings, server: ServerSettings) -> int:
     """Take a simulated run, with known animals and a novel one, through the whole pipeline, and show its page."""
     log.info("This run is SIMULATED: its barcodes are invented and no animal was sequenced.")
-    from taxastream.demo import write_reads
-    from taxastream.report.metrics import Metrics
-    from taxastream.report.server import serving
-    from taxastream.report.terminal import summary_text
+    from taxastream.cli.demo_reads import write_reads
+    from taxastream.metrics import Metrics
+    from taxastream.output.terminal import summary_text
     from taxastream.run.files import classify_files
+    from taxastream.web.server import serving
 
     metrics, reads = Metrics(), write_reads(demo.out)
     with ExitStack() as stack:

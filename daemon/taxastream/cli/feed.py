@@ -1,9 +1,9 @@
-from taxastream.settings import FollowSettings, SheetSettings
-from taxastream.stream.settings import BrokerSettings, FeedSettings
+from taxastream.base.settings import FollowSettings, SheetSettings
+from taxastream.kafka.settings import BrokerSettings, FeedSettings
 
 
 def main(settings: FeedSettings, kafka: BrokerSettings, sheets: SheetSettings, following: FollowSettings) -> int:
     """Send files, or a run as it is written, to Kafka. Reads that are sent twice are counted once."""
-    from taxastream.stream.feeder import feed
+    from taxastream.kafka.feeder import feed
 
     return feed(settings, kafka, sheets, following)

@@ -3,8 +3,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.errors import SettingError
-from taxastream.settings import setting
+from taxastream.base.errors import SettingError
+from taxastream.base.settings import setting
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class FetchSettings:
 
 def fetch(given: FetchSettings) -> int:
     """Download the COI records of some taxa from GenBank. An interrupted download goes on where it stopped."""
-    from taxastream.library.fetch import fetch_taxa
+    from taxastream.references.fetch import fetch_taxa
 
     count, missing = fetch_taxa(given.taxa, given.output, given.email, given.ncbi_api_key)
     log.info("%s: %s records, ready for `taxastream library build`", given.output, f"{count:,}")

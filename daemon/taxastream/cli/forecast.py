@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.settings import setting
+from taxastream.base.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,8 +13,8 @@ class ForecastSettings:
 
 def main(given: ForecastSettings) -> None:
     """Forecast along each sequence: its residuals, how much it surprises the model and where, and a plot."""
-    from taxastream.forecast.files import forecast_file
     from taxastream.forecast.model import Forecaster
+    from taxastream.output.forecast import forecast_file
     from taxastream_models import FORECASTER
 
     forecast_file(given.fasta, Forecaster(given.forecaster or FORECASTER), given.output)

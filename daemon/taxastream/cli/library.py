@@ -2,9 +2,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from taxastream.base.errors import SettingError
+from taxastream.base.settings import setting
 from taxastream.cli.fetch import fetch
-from taxastream.errors import SettingError
-from taxastream.settings import setting
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ class BuildSettings:
 
 def build(given: BuildSettings) -> None:
     """Build a library from reference barcodes."""
-    from taxastream.library.build import build_library
-    from taxastream.report.library import write_report
+    from taxastream.references.build import build_library
+    from taxastream.references.report import write_report
 
     built = build_library(given.references, given.decoys, given.model, given.output)
     print(write_report(built, given.output))
@@ -48,9 +48,9 @@ class AddSettings:
 def add(given: AddSettings, which: WhichLibrary) -> None:
     """Add reference records, or findings of a run, to a library."""
     from taxastream.classify.classifier import Classifier
-    from taxastream.library.add import add_findings
-    from taxastream.library.build import add_references
-    from taxastream.report.library import intake_lines
+    from taxastream.references.add import add_findings
+    from taxastream.references.build import add_references
+    from taxastream.references.report import intake_lines
 
     run, *findings = given.sources
     if run.is_dir() and not findings:
@@ -75,7 +75,7 @@ class InfoSettings:
 def info(given: InfoSettings, which: WhichLibrary) -> None:
     """Say what a library holds, and whether it has a taxon and can tell it apart."""
     from taxastream.classify.classifier import Classifier
-    from taxastream.library.info import describe
+    from taxastream.references.info import describe
 
     print(*describe(Classifier.open(which.library, which.model, "cpu").library, given.names), sep="\n")
 

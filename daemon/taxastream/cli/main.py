@@ -14,8 +14,8 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from taxastream.base.errors import SettingError, TaxastreamError
 from taxastream.cli import options
-from taxastream.errors import SettingError, TaxastreamError
 
 Command = Callable[..., int | None]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
-from taxastream.errors import SettingError
-from taxastream.settings import Option
+from taxastream.base.errors import SettingError
+from taxastream.base.settings import Option
 
 PREFIX = "TAXASTREAM_"
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from taxastream.errors import SettingError
-from taxastream.settings import setting
+from taxastream.base.errors import SettingError
+from taxastream.base.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.settings import (
+from taxastream.base.settings import (
     ClassifierSettings,
     FollowSettings,
     OutSettings,
@@ -29,9 +29,9 @@ def main(
     server: ServerSettings,
 ) -> int:
     """Follow a run as it is written, until it has ended and all is read. The same command resumes it."""
-    from taxastream.report.metrics import Metrics
-    from taxastream.report.server import serving
+    from taxastream.metrics import Metrics
     from taxastream.run.files import classify_files
+    from taxastream.web.server import serving
 
     metrics = Metrics()
     with ExitStack() as stack:

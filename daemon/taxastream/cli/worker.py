@@ -1,5 +1,5 @@
-from taxastream.settings import ClassifierSettings, ServerSettings, SheetSettings, SurveySettings
-from taxastream.stream.settings import BrokerSettings, WorkerSettings
+from taxastream.base.settings import ClassifierSettings, ServerSettings, SheetSettings, SurveySettings
+from taxastream.kafka.settings import BrokerSettings, WorkerSettings
 
 
 def main(
@@ -11,9 +11,9 @@ def main(
     server: ServerSettings,
 ) -> int:
     """Classify and survey the reads on Kafka, until SIGTERM or Ctrl-C. The same command resumes it."""
-    from taxastream.report.terminal import show_summary
-    from taxastream.stream.logs import set_up_logging
-    from taxastream.stream.worker import Worker
+    from taxastream.kafka.logs import set_up_logging
+    from taxastream.kafka.worker import Worker
+    from taxastream.output.terminal import show_summary
 
     set_up_logging(settings.log_format)
     status = Worker(settings, kafka, core).run(survey, sheets, server)

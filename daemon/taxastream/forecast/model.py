@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 from onnxruntime import InferenceSession
 
-from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.graph import open_session
-from taxastream.errors import SettingError
+from taxastream.base.arrays import Bytes, Floats, Ints
+from taxastream.base.digests import digest
+from taxastream.base.errors import SettingError
 from taxastream.forecast.series import series_of
+from taxastream.networks.sessions import open_session
+from taxastream_models import FORECASTER
 
 FORMAT = 1
 DESCRIPTION, FUSED_GRAPH, CODON_GRAPH = "forecaster.json", "forecaster.onnx", "codons.onnx"
 
 
 class Forecaster:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path = FORECASTER) -> None:
         if not all((folder / name).is_file() for name in (DESCRIPTION, FUSED_GRAPH, CODON_GRAPH)):
             raise SettingError(
                 f"{folder} is not a forecaster: that is a folder that `taxastream train forecaster` made"
@@ -25,7 +27,7 @@ class Forecaster:
         described = json.loads((folder / DESCRIPTION).read_bytes())
         if described["format"] != FORMAT:
             raise SettingError(f"{folder} has format {described['format']}, and this release reads format {FORMAT}")
-        self.folder = folder
+        self.folder, self.version = folder, digest((folder / CODON_GRAPH).read_bytes())  # of what gives the surprise
         self.window: int = described["window"]
         self.horizon: int = described["horizon"]
         self.barcodes: bool = described["barcodes"]  # it knows the places of the frame

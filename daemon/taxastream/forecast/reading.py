@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.frame import read_places
-from taxastream.classify.placement import FIRST_CODON, FRAME_LENGTH, MISSING, Placement
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.profile import read_positions
+from taxastream.base.arrays import Bytes, Floats, Ints
 from taxastream.forecast.series import UNKNOWN
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.coi import FIRST_CODON, PROFILE_LENGTH
 
-UNPLACED = FRAME_LENGTH // 3 + 1  # the places below it are the codons of the frame
+UNPLACED = PROFILE_LENGTH // 3 + 1  # the places below it are the codons of the frame
 CODONS = 64
 ADDED = -1
 
@@ -25,28 +27,28 @@ def unplaced(bases: Bytes) -> Reading:
     return _reading(bases, np.arange(len(bases)), np.full(-(-len(bases) // 3), UNPLACED))
 
 
-def placed(bases: Bytes, placement: Placement, row: int) -> Reading:
+def aligned(bases: Bytes, alignment: ProfileAlignment, row: int) -> Reading:
     """The sequence is read on in one frame through any indel, so a frameshift puts its codons out of step."""
-    if not placement.placed[row]:
+    if not alignment.aligned[row]:
         return unplaced(bases)
-    if placement.reverse[row]:
+    if alignment.reverse[row]:
         bases = np.where(bases == UNKNOWN, bases, 3 - bases)[::-1]
-    (start, end), (first, last) = placement.read_span[row].tolist(), placement.frame_span[row].tolist()
-    if end - start == last - first and not placement.indel_rate[row]:
+    (start, end), (first, last) = alignment.read_span[row].tolist(), alignment.profile_span[row].tolist()
+    if end - start == last - first and not alignment.indel_rate[row]:
         lead = (first - start - FIRST_CODON) % 3
         source = np.arange(-lead, len(bases))
         source[:lead] = ADDED
         middles = source[1::3]
         positions = middles + (first - start)
     else:
-        framed = np.flatnonzero(placement.frames[row] != MISSING)
-        found = read_places(np.ascontiguousarray(bases), start, placement.frames[row, framed] & 3)
+        framed = np.flatnonzero(alignment.codes[row] != MISSING)
+        found = read_positions(np.ascontiguousarray(bases), start, alignment.codes[row, framed] & 3)
         source = _in_step(bases, found, framed - found)
         middles = source[1::3]
         positions = middles + (framed - found).take(found.searchsorted(middles), mode="clip")
     places = np.full(-(-len(source) // 3), UNPLACED)
     np.copyto(places[: len(middles)], (positions + 2) // 3, where=(middles >= start) & (middles < end))
-    if placement.reverse[row]:
+    if alignment.reverse[row]:
         reading = _reading(bases, source, places)
         return reading._replace(source=np.where(reading.source == ADDED, ADDED, len(bases) - 1 - reading.source))
     return _reading(bases, source, places)

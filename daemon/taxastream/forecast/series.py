@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats
-from taxastream.classify.frame import CODE
-from taxastream.kernel import kernel
+from taxastream.base.arrays import Bytes, Floats
+from taxastream.base.jit import kernel
+from taxastream.sequence.alphabet import CODE
 
 UNKNOWN = 4  # a base is 0 to 3 for A, G, C, T, or this
 BASE_OF = np.minimum(CODE, UNKNOWN)  # from ASCII

@@ -5,17 +5,16 @@ The surprise counts only what blind mutation explains better than the forecaster
 """
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Floats
-from taxastream.classify.placement import Placement
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.base.arrays import Floats
 from taxastream.forecast.model import Forecaster
-from taxastream.forecast.reading import CODONS, UNPLACED, Reading, codons_of, placed
+from taxastream.forecast.reading import CODONS, UNPLACED, Reading, aligned, codons_of
 from taxastream.forecast.series import encode
-from taxastream_models import FORECASTER
 
 DECAY = 0.05  # of the bases of the copy that the forecast is compared with
 SPAN = 10  # codons, of the place of the surprise
@@ -44,20 +43,15 @@ def surprise_of(reading: Reading, expected: Floats) -> Surprise | None:
     return Surprise(round(float(bits.sum()), 1), min(ends) + 1, max(ends) + 1)
 
 
-@cache
-def shipped() -> Forecaster:
-    return Forecaster(FORECASTER)
-
-
-def surprises(sequences: Sequence[str], placement: Placement) -> list[Surprise | None]:
-    """By the forecaster that ships. Sequences of one length go through it together."""
-    readings = {row: placed(encode(sequences[row]), placement, row) for row in placement.placed.nonzero()[0].tolist()}
+def surprises(forecaster: Forecaster, sequences: Sequence[str], alignment: ProfileAlignment) -> list[Surprise | None]:
+    """The surprise of each sequence. Those of one length go through it together."""
+    readings = {row: aligned(encode(sequences[row]), alignment, row) for row in alignment.aligned.nonzero()[0].tolist()}
     by_length: dict[int, list[int]] = {}
     for row, reading in readings.items():
         by_length.setdefault(len(reading.bases), []).append(row)
     found: list[Surprise | None] = [None] * len(sequences)
     for rows in (alike[at : at + AT_ONCE] for alike in by_length.values() for at in range(0, len(alike), AT_ONCE)):
         bases, places, _ = map(np.array, zip(*(readings[row] for row in rows), strict=True))
-        for row, expected in zip(rows, shipped().codons(bases, places), strict=True):
+        for row, expected in zip(rows, forecaster.codons(bases, places), strict=True):
             found[row] = surprise_of(readings[row], expected)
     return found

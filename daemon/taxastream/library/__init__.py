@@ -1,1 +1,1 @@
-"""Reference libraries: reading references, building, and the format on disk."""
+"""A reference library: its file format, and the index of its mean features."""

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints, Words
-from taxastream.classify.index import Index
-from taxastream.classify.model import digest
-from taxastream.errors import InputError, SettingError
-from taxastream.files import replacing
-from taxastream.library.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Taxonomy
+from taxastream.base.arrays import Bytes, Floats, Ints, Words
+from taxastream.base.digests import digest
+from taxastream.base.errors import InputError, SettingError
+from taxastream.base.files import replacing
+from taxastream.library.index import Index
+from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Taxonomy
 
 FORMAT = 1
 NEUTRAL_ODDS = np.ones(len(RANKS) + 1, np.float32)

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
-from taxastream.classify.features import LIBRARY_LEVELS, READ_LEVELS
-from taxastream.classify.index import NONE, RIVAL_OVERLAP, Candidates, Effort, Index
-from taxastream.library.taxonomy import CLASS, FAMILY, GENUS, ORDER, SPECIES
+from taxastream.base.arrays import Bytes, Floats, Ints, NamedColumns, Names
+from taxastream.library.index import NONE, RIVAL_OVERLAP, Candidates, Effort, Index
+from taxastream.networks.features import LIBRARY_LEVELS, READ_LEVELS
+from taxastream.sequence.taxonomy import CLASS, FAMILY, GENUS, ORDER, RANKS, SPECIES
 
 EFFORT = Effort(scanned=3000, candidates=48)
 STEPS = 255  # a gap is stored as its square root, in this many steps
 CHUNK = 8192
 SHARED_GAP, KIN_GAP = 0.04, 0.25  # to another species, about 0.6% of the bases, and to another genus, about 4%
 PRIOR_SPECIES = 20  # so that a few species say little of their order
-OWN_TRAITS = 2  # the first: how many records the group and its species have
 
 
 def neighbours_of(index: Index, groups: Ints) -> Ints:
@@ -38,35 +37,35 @@ def neighbour_gaps(index: Index, paths: Ints, groups: Ints) -> Bytes:
     return np.asarray(np.round(STEPS * np.sqrt(gaps[groups].clip(0))), np.uint8)
 
 
-def traits(paths: Ints, records: Ints, stored_gaps: Bytes) -> Floats:
-    """[group, trait]"""
-    gaps = (stored_gaps / np.float32(STEPS)) ** 2
+def traits(paths: Ints, records: Ints, stored_gaps: Bytes) -> NamedColumns:
+    """A row for each group. A gap is 1 - cosine to the nearest group of a kind."""
+    own_gap, species_gap, genus_gap, family_gap = (stored_gaps.T / np.float32(STEPS)) ** 2
     family, genus, species = paths[:, FAMILY], paths[:, GENUS], paths[:, SPECIES]
 
     def total(taxa: Ints, values: Floats | Ints | None = None) -> Floats:
         return np.asarray(np.bincount(taxa, values)[taxa], np.float32)
 
     groups_of_species, groups_of_genus, groups_of_family = total(species), total(genus), total(family)
-    counts = [
-        records,
-        total(species, records),
-        groups_of_species,
-        total(genus, 1 / groups_of_species),  # species of the genus
-        total(family, 1 / groups_of_genus),  # genera of the family
-        groups_of_family,
-        np.full(len(paths), len(paths)),
-    ]
-    usual_gaps = [
-        total(genus, gaps[:, 1]) / groups_of_genus,
-        total(family, gaps[:, 1]) / groups_of_family,
-        total(family, gaps[:, 2]) / groups_of_family,
-    ]
+    columns: dict[str | Names, np.ndarray] = {
+        "log_group_records": np.log(records),
+        "log_species_records": np.log(total(species, records), dtype=float),
+        "log_species_groups": np.log(groups_of_species, dtype=float),
+        "log_genus_species": np.log(total(genus, 1 / groups_of_species), dtype=float),
+        "log_family_genera": np.log(total(family, 1 / groups_of_genus), dtype=float),
+        "log_family_groups": np.log(groups_of_family, dtype=float),
+        "log_library_groups": np.log(np.full(len(paths), len(paths))),
+        "own_species_gap": own_gap,
+        "other_species_gap": species_gap,
+        "other_genus_gap": genus_gap,
+        "other_family_gap": family_gap,
+        "species_gap_in_genus": total(genus, species_gap) / groups_of_genus,
+        "species_gap_in_family": total(family, species_gap) / groups_of_family,
+        "genus_gap_in_family": total(family, genus_gap) / groups_of_family,
+    }
     # Names follow barcodes better in some parts of the animal kingdom than in others.
-    muddles = gaps[:, 1] < SHARED_GAP, gaps[:, 2] < KIN_GAP, groups_of_species > 1
-    usual_muddles = [
-        total(paths[:, rank], muddle / groups_of_species)
-        / (total(paths[:, rank], 1 / groups_of_species) + PRIOR_SPECIES)
-        for rank in (CLASS, ORDER)
-        for muddle in muddles
-    ]
-    return np.column_stack([*np.log(counts), gaps, *usual_gaps, *usual_muddles]).astype(np.float32)
+    conflicts = {"shared": species_gap < SHARED_GAP, "misplaced": genus_gap < KIN_GAP, "split": groups_of_species > 1}
+    for rank in (CLASS, ORDER):
+        all_species = total(paths[:, rank], 1 / groups_of_species) + PRIOR_SPECIES
+        for kind, conflict in conflicts.items():
+            columns[f"{kind}_in_{RANKS[rank]}"] = total(paths[:, rank], conflict / groups_of_species) / all_species
+    return NamedColumns.of(columns)

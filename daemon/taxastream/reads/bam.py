@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from taxastream.errors import InputError
-from taxastream.reads.batch import NO_SAMPLE, ReadBatch
+from taxastream.base.errors import InputError
 from taxastream.reads.text import Records
+from taxastream.sequence.batch import NO_SAMPLE, ReadBatch
 
 MAGIC = b"BAM\1"
 END_OF_FILE = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from taxastream.reads.batch import ReadBatch
+from taxastream.sequence.batch import ReadBatch
 
 
 def _nothing() -> ReadBatch:

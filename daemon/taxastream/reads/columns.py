@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from itertools import product
 
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
 from taxastream.reads.samples import SampleSheet, label
 from taxastream.reads.spreadsheet import Row, Table, key
 
@@ -84,10 +84,10 @@ def entries(table: Table, sheet: SampleSheet) -> list[Entry]:
     """Nothing where the table is not one of samples or primers. Notes its unknown columns in `sheet`."""
     columns, rows = table.below_header(COLUMNS)
     header = table.header(COLUMNS)
-    if len(columns) < 2 and (placed := _by_place(table)):
-        if header and not columns.keys().isdisjoint(NAMES) and header.line < placed[1][0].line and len(placed[0]) > 2:
+    if len(columns) < 2 and (aligned := _by_place(table)):
+        if header and not columns.keys().isdisjoint(NAMES) and header.line < aligned[1][0].line and len(aligned[0]) > 2:
             sheet.warnings.append(f"{table.where(header)}: these names are unknown, so the columns are taken in order")
-        columns, rows = placed
+        columns, rows = aligned
     elif header is None or columns.keys().isdisjoint([*NAMES, "barcode", "forward_primer", "reverse_primer"]):
         return []
     else:

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
+from taxastream.base.settings import FollowSettings
 from taxastream.reads import bam, layout
 from taxastream.reads.chunk import Chunk
 from taxastream.reads.folder import Folder, Stamp
 from taxastream.reads.inputs import Inputs
-from taxastream.settings import FollowSettings
 
 POLL_EVERY = 0.5  # seconds
 PATIENCE = 6  # times `settle`

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from taxastream.arrays import Ints
-from taxastream.reads.batch import UNCLASSIFIED, ReadBatch
+from taxastream.base.arrays import Ints
 from taxastream.reads.layout import Origin
 from taxastream.reads.samples import SampleSheet, label
 from taxastream.reads.text import Records
+from taxastream.sequence.batch import UNCLASSIFIED, ReadBatch
 
 DUPLEX_PARENT = "\tdx:i:-1"
 

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
 from taxastream.reads import layout
-from taxastream.reads.batch import ReadBatch
 from taxastream.reads.chunk import Chunk
 from taxastream.reads.folder import Folder, stamp
 from taxastream.reads.headers import Sampler
@@ -19,6 +18,7 @@ from taxastream.reads.source import Source, matching_mates
 from taxastream.reads.tags import Demultiplexer
 from taxastream.reads.tail import STDIN
 from taxastream.reads.text import Records
+from taxastream.sequence.batch import ReadBatch
 
 _MATE_COMMENT = re.compile(r"\S+\s+[12]:[YN]:")
 

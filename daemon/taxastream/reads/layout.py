@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from taxastream.reads.batch import UNCLASSIFIED
+from taxastream.sequence.batch import UNCLASSIFIED
 
 READS = re.compile(r"\.(?:(?:fastq|fq|fasta|fa|fna|fas)(?:\.gz|\.bgz)?|u?bam)\Z", re.IGNORECASE)
 OTHER_READS = re.compile(r"\.(?:(?:fastq|fq|fasta|fa)\.(?:bz2|xz|zst|zip)|sam|cram)\Z", re.IGNORECASE)

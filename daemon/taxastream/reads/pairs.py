@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Ints
-from taxastream.classify.bits import popcount
-from taxastream.kernel import kernel, step
-from taxastream.reads.batch import ReadBatch
+from taxastream.base.arrays import Bytes, Ints
+from taxastream.base.jit import kernel, step
+from taxastream.base.simd import popcount
+from taxastream.sequence.batch import ReadBatch
 
 MIN_SCORE = 12  # of an overlap: a match scores 1
 MISMATCH = 2  # what a mismatch costs, so that a third of an overlap may differ, as in the tails of a poor run

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from isal.isal_zlib import crc32
 
-from taxastream.errors import InputError
+from taxastream.base.errors import InputError
 from taxastream.reads import bam
 from taxastream.reads.tail import Tail
 from taxastream.reads.text import BARE_CR, CUT_SHORT, FASTA, FASTQ, LONGEST, NOT_READS, NOTHING, Records, split

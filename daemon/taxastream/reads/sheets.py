@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-from taxastream.classify.primers import FORWARD, REVERSE
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
 from taxastream.reads import layout
 from taxastream.reads.columns import NAMES, Entry, entries
-from taxastream.reads.facts import is_control, is_positive_control, read_coordinate, read_dates
+from taxastream.reads.metadata import is_control, is_positive_control, read_coordinate, read_dates
 from taxastream.reads.samples import End, Sample, SampleSheet, TagPair, label
 from taxastream.reads.spreadsheet import key, read_tables
+from taxastream.sequence.coi import FORWARD, REVERSE
 
 MAX_SAMPLES = 50_000
 MAX_PAIRS = 50_000

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from taxastream.reads.batch import ReadBatch
 from taxastream.reads.chunk import Chunk
 from taxastream.reads.headers import Sampler, without_duplex_parents
 from taxastream.reads.pairs import merge
 from taxastream.reads.records import RecordFile
 from taxastream.reads.text import Records
+from taxastream.sequence.batch import ReadBatch
 
 BATCH = 2048  # records; the tables of each stage then stay in the cache for long enough
 DUPLEX_NOTE = "the simplex parents of duplex reads are left out, so that each molecule counts once"

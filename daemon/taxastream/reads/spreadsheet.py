@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from taxastream.errors import SettingError
+from taxastream.base.errors import SettingError
 
 MAX_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 200_000_000

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Ints
-from taxastream.classify.primers import FORWARD, REVERSE
-from taxastream.reads import sites
-from taxastream.reads.batch import NO_SAMPLE, ReadBatch
+from taxastream.base.arrays import Bytes, Ints
+from taxastream.reads import primer_matches
 from taxastream.reads.samples import SampleSheet, label
+from taxastream.sequence.batch import NO_SAMPLE, ReadBatch
+from taxastream.sequence.coi import FORWARD, REVERSE
 
 PRIMER_ERRORS = 0.27  # allowed for each base of a primer that is not degenerate
 IUPAC = dict(zip("ACGTRYSWKMBDHVN", "A C G T AG CT CG AT GT AC CGT AGT ACT ACG ACGT".split(), strict=True))  # noqa: SIM905
@@ -41,7 +41,7 @@ class Demultiplexer:
             for sequence in [primer] if primer else [each.sequence for each in (FORWARD, REVERSE)[side]]:
                 primers.append(sequence)
                 groups.append((ends[0], ends[-1] + 1, reach))
-        self._search = sites.Search(
+        self._search = primer_matches.Search(
             _patterns(primers, list(map(_primer_errors, primers))), np.array(groups), self._tags, self._pairs
         )
         self._names = [NO_SAMPLE, *dict.fromkeys(pair.sample for pair in sheet.tags)]
@@ -60,12 +60,14 @@ class Demultiplexer:
             pool in self._pools or sample not in self._untagged or not self._pools
             for pool, sample in zip(pools, batch.samples, strict=True)
         ]
-        rows = np.empty((len(batch) + len(batch.bases) // sites.MIN_INSERT, 4), np.int64)
-        room = sites.make_room(np.diff(batch.offsets).max(initial=0), len(self._ends))
-        count = sites.find_amplicons(
+        rows = np.empty((len(batch) + len(batch.bases) // primer_matches.MIN_INSERT, 4), np.int64)
+        room = primer_matches.make_room(np.diff(batch.offsets).max(initial=0), len(self._ends))
+        count = primer_matches.find_amplicons(
             batch.bases, batch.offsets, np.array(tagged, bool)[batch.sample_of], self._search, room, rows
         )
-        reads, starts, stops, pairs = rows[:count][np.argsort(rows[:count, sites.START], kind="stable")].T.copy()
+        reads, starts, stops, pairs = rows[:count][
+            np.argsort(rows[:count, primer_matches.START], kind="stable")
+        ].T.copy()
         numbers = np.empty(count, np.int64)
         for at, pool in enumerate(pools):
             mine = batch.sample_of[reads] == at
@@ -84,7 +86,9 @@ class Demultiplexer:
         for ends in self._groups.values():
             for at in ends:
                 tag = self._ends[at][1].tag
-                sites.nearest_tag(sites.CODES[list(tag[::-1].encode())], 0, self._tags, ends[0], ends[-1] + 1, work)
+                primer_matches.nearest_tag(
+                    primer_matches.CODES[list(tag[::-1].encode())], 0, self._tags, ends[0], ends[-1] + 1, work
+                )
                 whole, least = work[3:, : len(ends)]
                 distances = np.where(least == 0, 0, whole)  # a tag that ends in another can't be told from it
                 for other in np.flatnonzero(distances <= within).tolist():
@@ -119,7 +123,7 @@ def too_close(close: Sequence[tuple[int, str, str]]) -> list[str]:
 def _cut(values: Bytes, starts: Ints, offsets: Ints) -> Bytes:
     out = np.empty(offsets[-1] if len(values) else 0, np.uint8)
     if len(values):
-        sites.cut(values, starts, offsets, out)
+        primer_matches.cut(values, starts, offsets, out)
     out.flags.writeable = False
     return out
 
@@ -134,9 +138,9 @@ def _primer_errors(primer: str) -> int:
     return int(PRIMER_ERRORS * sum(1 - math.log(len(IUPAC[letter]), 4) for letter in primer))
 
 
-def _patterns(sequences: Sequence[str], limits: Sequence[int]) -> sites.Patterns:
+def _patterns(sequences: Sequence[str], limits: Sequence[int]) -> primer_matches.Patterns:
     bits = [str.maketrans({letter: "01"[base in bases] for letter, bases in IUPAC.items()}) for base in "ACGT----"]
     masks = [[int(sequence.translate(table) or "0", 2) for sequence in sequences] for table in bits]
-    return sites.Patterns(
+    return primer_matches.Patterns(
         np.array(masks, np.uint64).view(np.int64), np.array(list(map(len, sequences))), np.array(limits)
     )

@@ -9,7 +9,7 @@ from typing import cast
 
 from isal.igzip_lib import DECOMP_GZIP, IgzipDecompressor, IsalError
 
-from taxastream.errors import InputError
+from taxastream.base.errors import InputError
 
 STDIN = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from taxastream.arrays import Bytes, Ints
-from taxastream.kernel import i64, kernel, step, u64
-from taxastream.reads.batch import NO_SAMPLE, ReadBatch
+from taxastream.base.arrays import Bytes, Ints
+from taxastream.base.jit import i64, kernel, step, u64
+from taxastream.sequence.batch import NO_SAMPLE, ReadBatch
 
 FASTQ, FASTA = b"@>"
 LONGEST = 1 << 21  # bytes; a longer header or read is cut to this, which leaves a read that is still too long to call

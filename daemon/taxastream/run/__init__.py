@@ -1,1 +1,1 @@
-"""One run: its pipeline, its store and its output folder."""
+"""One run: its pipeline, its shards and its checkpoints."""

@@ -8,20 +8,27 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from taxastream.base.settings import (
+    ClassifierSettings,
+    FollowSettings,
+    OutSettings,
+    SheetSettings,
+    SurveySettings,
+    as_json,
+)
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.first_run import compiling_alongside
-from taxastream.reads.batch import NO_SAMPLE
+from taxastream.metrics import Metrics
+from taxastream.output.terminal import show_summary
 from taxastream.reads.chunk import rounds_of
 from taxastream.reads.following import follow
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
 from taxastream.reads.tags import Demultiplexer, too_close
 from taxastream.reads.tail import STDIN
-from taxastream.report.metrics import Metrics
-from taxastream.report.terminal import show_summary
+from taxastream.run.first_run import compiling_alongside
 from taxastream.run.pipeline import process
 from taxastream.run.run import open_run
-from taxastream.settings import ClassifierSettings, FollowSettings, OutSettings, SheetSettings, SurveySettings, as_json
+from taxastream.sequence.batch import NO_SAMPLE
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
+from taxastream.align.alignment import ProfileAlignment
 from taxastream.classify.calls import Calls
-from taxastream.classify.placement import Placement
-from taxastream.reads.batch import ReadBatch, joined
 from taxastream.reads.chunk import Chunk
 from taxastream.run.run import Run
+from taxastream.sequence.batch import ReadBatch, joined
 
 JOB_RECORDS, JOB_BYTES = 1024, 1 << 20  # either makes a job
 COMMIT_EVERY = 1.0  # seconds
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 class Called(NamedTuple):
     batch: ReadBatch
-    placement: Placement
+    alignment: ProfileAlignment
     calls: Calls
     rows: bytes
 
@@ -43,10 +43,10 @@ def process(
 
     def call(batch: ReadBatch) -> Called:
         with run.metrics.stage("place"):
-            placement = run.classifier.place(batch)
+            alignment = run.classifier.align(batch)
         with run.metrics.stage("call"):
-            calls = run.classifier.call(batch, placement)
-        return Called(batch, placement, calls, run.rows(batch, calls))
+            calls = run.classifier.call(batch, alignment)
+        return Called(batch, alignment, calls, run.rows(batch, calls))
 
     def work(chunks: list[Chunk]) -> tuple[list[Chunk], list[Called]]:
         batches = filter(None, (chunk.batch() for chunk in chunks))

@@ -11,24 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from taxastream.arrays import Floats
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.base.arrays import Floats
+from taxastream.base.errors import TaxastreamError
+from taxastream.base.settings import SurveySettings
 from taxastream.classify.calls import Calls, Status
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.placement import Placement
-from taxastream.errors import TaxastreamError
-from taxastream.reads.batch import ReadBatch
+from taxastream.metrics import Metrics
+from taxastream.output.exports import write_exports
+from taxastream.output.reads import ReadRows, ReadsFile, write_summary
 from taxastream.reads.samples import SampleSheet
-from taxastream.report.evidence import evidence_of
-from taxastream.report.exports import write_exports
-from taxastream.report.health import Health
-from taxastream.report.metrics import Metrics
-from taxastream.report.page import write_report
-from taxastream.report.results import results_of
-from taxastream.report.tables import ReadRows, ReadsFile, write_summary
-from taxastream.run.store import Shelf, open_store
 from taxastream.run.surveying import Surveying, read_watchlist
-from taxastream.settings import SurveySettings
+from taxastream.sequence.batch import ReadBatch
+from taxastream.store.database import Shelf, open_store
+from taxastream.store.health import Health
+from taxastream.store.results import results_of
 from taxastream.survey.alerts import Alert
+from taxastream.survey.evidence import evidence_of
+from taxastream.web.page import write_report
 
 MAX_SAMPLES = 100_000
 MAX_PROBLEMS = 1_000  # that are listed; more still make the run incomplete
@@ -113,12 +113,12 @@ class Run:
     def reads_of(self, sample: str) -> int:
         return int(np.sum(self._counts.get(sample, 0)))
 
-    def add(self, batch: ReadBatch, placement: Placement, calls: Calls, rows: bytes | None = None) -> None:
+    def add(self, batch: ReadBatch, alignment: ProfileAlignment, calls: Calls, rows: bytes | None = None) -> None:
         """`rows` is `self.rows(batch, calls)`, for callers that make it on another thread."""
-        self.count(batch, calls, placement.stated_error, rows)
+        self.count(batch, calls, alignment.stated_error, rows)
         if self.surveying:
             with self.metrics.stage("survey"):
-                self.surveying.survey.add(batch, placement, calls)
+                self.surveying.survey.add(batch, alignment, calls)
 
     def count(self, batch: ReadBatch, calls: Calls, errors: Floats, rows: bytes | None = None) -> None:
         """All of `add` that needs no sequences."""

@@ -5,12 +5,12 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
+from taxastream.base.settings import SurveySettings
 from taxastream.classify.classifier import Classifier
+from taxastream.notify.notifier import Delivery
+from taxastream.notify.receivers import receivers
+from taxastream.output.taxa import AlertFile, write_taxa
 from taxastream.reads.samples import SampleSheet
-from taxastream.report.delivery import Delivery
-from taxastream.report.findings import AlertFile, write_taxa
-from taxastream.report.receivers import receivers
-from taxastream.settings import SurveySettings
 from taxastream.survey.alerts import Alert
 from taxastream.survey.survey import Survey
 from taxastream.survey.watchlist import Watchlist

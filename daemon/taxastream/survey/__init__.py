@@ -1,1 +1,1 @@
-"""From calls to taxa and alerts: clusters, consensus and checks."""
+"""The samples side by side: the OTU table, its checks, and the alerts."""

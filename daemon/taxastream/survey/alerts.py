@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from taxastream.classify.calls import Status
-from taxastream.library.taxonomy import FAMILY, GENUS, RANKS
-from taxastream.survey.clusters import SECOND_MARK
-from taxastream.survey.findings import SHOWN_NEIGHBOURS
-from taxastream.survey.gather import FIRST_MARK
-from taxastream.survey.register import Taxon
+from taxastream.cluster.assign import FIRST_MARK
+from taxastream.cluster.clusters import SECOND_MARK
+from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS
+from taxastream.survey.barcodes import SHOWN_NEIGHBOURS
+from taxastream.survey.otu_table import Taxon
 
 FORMAT = 1
 PROVISIONAL_READS, CONFIRMED_READS = FIRST_MARK, SECOND_MARK  # at which a cluster gets a consensus

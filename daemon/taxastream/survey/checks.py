@@ -3,29 +3,16 @@
 from typing import NamedTuple
 
 from taxastream.classify.calls import Status
+from taxastream.cluster.consensus import Consensus
 from taxastream.forecast.surprise import Surprise
-from taxastream.library.taxonomy import Lineage
-from taxastream.survey.consensus import Consensus
-from taxastream.survey.pile import letters
+from taxastream.sequence.alphabet import letters
+from taxastream.sequence.coi import STOPS, USUAL_STOPS, genetic_code
+from taxastream.sequence.taxonomy import Lineage
 
 MOST_WEAK = 0.02  # of the bases of a consensus that can be confirmed
 ANIMAL_FIT = 0.85  # bits a base; over 98% of animal barcodes fit the profile better
 MOST_SURPRISE = 20.0  # bits; 99.6% of the species of families that the forecaster never saw stay under it
 TAG_JUMPS = 0.03  # of a taxon's reads, in any one other sample; up to 2.6% is seen on Illumina
-
-# NCBI's mitochondrial codes, by a taxon that uses them. The deepest taxon of a lineage decides.
-INVERTEBRATE = 5
-CODES = {
-    **dict.fromkeys(("Porifera", "Cnidaria", "Ctenophora", "Placozoa"), 4),
-    **dict.fromkeys(("Echinodermata", "Hemichordata", "Platyhelminthes"), 9),
-    **dict.fromkeys(("Ascidiacea", "Thaliacea", "Appendicularia"), 13),
-    "Leptocardii": INVERTEBRATE,
-    "Radopholus": 14,
-    "Cephalodiscidae": 33,
-}
-VERTEBRATE = 2
-STOPS = {VERTEBRATE: ("TAA", "TAG", "AGA", "AGG"), 14: ("TAG",), 33: ("TAG",)}
-USUAL_STOPS = ("TAA", "TAG")
 
 
 class Check(NamedTuple):
@@ -46,14 +33,6 @@ def animal(status: Status, lineage: Lineage, fit: float) -> Check:
     if not any(lineage) and fit < ANIMAL_FIT:
         return Check("animal", False, "it fits no animal phylum, and is unlike most animal COI")
     return Check("animal", True, "animal COI")
-
-
-def genetic_code(lineage: Lineage) -> int:
-    """A chordate of unknown class may be a tunicate, so it gets the code that has no stops but the usual ones."""
-    listed = [CODES[name] for name in lineage if name in CODES]
-    if listed:
-        return listed[-1]
-    return VERTEBRATE if lineage[0] == "Chordata" and any(lineage[1:]) else INVERTEBRATE
 
 
 def stop_codons(consensus: Consensus, lineage: Lineage) -> Check:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints, Words
-from taxastream.classify.bits import COVERED, HIGH, LOW, pack
-from taxastream.classify.placement import MISSING
+from taxastream.base.arrays import Bytes, Floats, Ints, Words
+from taxastream.cluster.assign import distances
+from taxastream.sequence.alphabet import MISSING
+from taxastream.sequence.planes import COVERED, HIGH, LOW, pack
 from taxastream.survey.checks import Check
-from taxastream.survey.gather import distances
 
 PARENT_SKEW = 1.5  # how much more abundant than a chimera its parents are, at the least
 END, END_MISMATCHES = 48, 2  # bases at either end of a chimera, and by how many they may differ from a parent

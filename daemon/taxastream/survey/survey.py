@@ -3,16 +3,16 @@
 import sqlite3
 from collections.abc import Collection, Sequence
 
+from taxastream.align.alignment import ProfileAlignment
 from taxastream.classify.calls import Calls, Status
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.placement import Placement
-from taxastream.reads.batch import ReadBatch
-from taxastream.survey import store
+from taxastream.cluster.clusters import Change
+from taxastream.cluster.shard import Samples
+from taxastream.sequence.batch import ReadBatch
+from taxastream.store import otus as store
 from taxastream.survey.alerts import KINDS, Alert, AlertLog, alert_id, alert_on, may_be_raised, objection
-from taxastream.survey.clusters import Change
-from taxastream.survey.findings import Barcode, Barcodes, Finding
-from taxastream.survey.register import Register, Taxon
-from taxastream.survey.samples import Samples
+from taxastream.survey.barcodes import Barcode, Barcodes, Finding
+from taxastream.survey.otu_table import Register, Taxon
 from taxastream.survey.watchlist import Watchlist
 
 
@@ -26,7 +26,7 @@ class Survey:
         watchlist: Watchlist | None = None,
         controls: Collection[str] = (),
     ) -> None:
-        self._samples = Samples(connection, classifier.place)
+        self._samples = Samples(connection, classifier.align)
         self._connection, self._barcodes = connection, Barcodes(classifier)
         self._alerts, self._register = AlertLog(connection), Register(watchlist, controls)
         self._changed: set[str] = set()  # taxon ids
@@ -34,8 +34,8 @@ class Survey:
         for sample in store.samples_with_findings(connection):
             self._load(sample)
 
-    def add(self, batch: ReadBatch, placement: Placement, calls: Calls) -> None:
-        changes = self._samples.add(batch, placement, calls)
+    def add(self, batch: ReadBatch, alignment: ProfileAlignment, calls: Calls) -> None:
+        changes = self._samples.add(batch, alignment, calls)
         for sample in self._finished & self._samples.unsaved:
             self._reopen(sample)
         self._barcodes.expect(change.consensus for _, change in changes)

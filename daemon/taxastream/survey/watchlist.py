@@ -10,11 +10,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from taxastream.base.errors import SettingError
 from taxastream.classify.calls import Status
-from taxastream.errors import SettingError
-from taxastream.library.taxonomy import GENUS, Taxonomy
 from taxastream.reads.spreadsheet import Row, Table, key, read_tables
-from taxastream.survey.findings import Barcode
+from taxastream.sequence.taxonomy import GENUS, Taxonomy
+from taxastream.survey.barcodes import Barcode
 
 COLUMNS = {
     "name": ("scientific name", "latin name", "species name", "taxon name", "binomial", "taxon", "taxa", "latin"),

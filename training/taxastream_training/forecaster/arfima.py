@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 from scipy.special import binom
 
-from taxastream.arrays import Floats
+from taxastream.base.arrays import Floats
 from taxastream_training.forecaster.swarm import swarm
 
 BOUNDS = ((0, 9), (-0.49, 0.49), (0, 3))

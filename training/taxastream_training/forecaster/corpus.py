@@ -9,16 +9,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.profile import Profile, align_reads
+from taxastream.base.arrays import Bytes, Floats, Ints
+from taxastream.base.errors import InputError
 from taxastream.classify.classifier import Classifier
-from taxastream.classify.frame import Profile, place
 from taxastream.classify.model import PROFILE
-from taxastream.classify.placement import Placement
-from taxastream.errors import InputError
-from taxastream.forecast.reading import UNPLACED, Reading, placed, unplaced
+from taxastream.forecast.reading import UNPLACED, Reading, aligned, unplaced
 from taxastream.forecast.series import UNKNOWN, encode, series_of
-from taxastream.library.formats import Record, read_fasta, usable_references
-from taxastream.library.taxonomy import FAMILY
+from taxastream.references.formats import Record, read_fasta, usable_references
+from taxastream.sequence.taxonomy import FAMILY
 from taxastream_models import CLASSIFIER
 from taxastream_training.examples import as_batch, record_weights
 
@@ -43,7 +43,7 @@ class Part:
     weights: Floats  # [sequence]: its chance of being drawn
 
     @property
-    def placed(self) -> bool:
+    def aligned(self) -> bool:
         """They are barcodes."""
         return bool((self.places[0] != UNPLACED).any())
 
@@ -102,7 +102,7 @@ class Corpus(NamedTuple):
 def read_corpus(paths: Sequence[Path], length: int) -> Corpus:
     """They are barcodes if most of the first sequences are little else than COI. `length` is that of a record."""
     first = [sequence for _, sequence in islice(read_fasta(paths[0]), 100)]
-    if np.mean(_place(first).placed & (np.array(list(map(len, first))) <= LONGEST_BARCODE)) > 0.5:
+    if np.mean(_place(first).aligned & (np.array(list(map(len, first))) <= LONGEST_BARCODE)) > 0.5:
         corpus = by_family(usable_references(paths, Classifier.open(device="cpu").taxonomy))
     else:
         corpus = in_order([sequence for path in paths for _, sequence in read_fasta(path)], length)
@@ -131,11 +131,11 @@ def family_part(record: Record) -> int:
 def by_family(records: Sequence[Record]) -> Corpus:
     """Barcodes are split by family, since the next one in a file is often the same."""
     records = list({record.sequence: record for record in records}.values())
-    placement = _place([record.sequence for record in records])
-    numbers, parts = np.where(placement.placed, [family_part(record) for record in records], -1), []
+    alignment = _place([record.sequence for record in records])
+    numbers, parts = np.where(alignment.aligned, [family_part(record) for record in records], -1), []
     for number in range(len(Corpus._fields)):
         rows = np.flatnonzero(numbers == number).tolist()
-        readings = [placed(encode(records[row].sequence), placement, row)[:2] for row in rows]
+        readings = [aligned(encode(records[row].sequence), alignment, row)[:2] for row in rows]
         weights = record_weights([records[row] for row in rows]) if rows else np.empty(0)
         if number == 0 and rows:
             rng = np.random.default_rng(0)
@@ -145,8 +145,8 @@ def by_family(records: Sequence[Record]) -> Corpus:
     return Corpus(*parts)
 
 
-def _place(sequences: Sequence[str]) -> Placement:
-    return place(as_batch(sequences), Profile.load(CLASSIFIER / PROFILE))
+def _place(sequences: Sequence[str]) -> ProfileAlignment:
+    return align_reads(as_batch(sequences), Profile.load(CLASSIFIER / PROFILE))
 
 
 def _part(readings: Sequence[Reading | tuple[Bytes, Ints]], weights: Floats, spans: Ints) -> Part:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from taxastream.arrays import Bytes, Floats, Ints
+from taxastream.base.arrays import Bytes, Floats, Ints
 from taxastream.forecast.reading import UNPLACED
 from taxastream.forecast.series import KEEP, STEPS, UNKNOWN
 from taxastream_training.forecaster.corpus import Part, Records
@@ -30,7 +30,7 @@ def _runs(part: Part) -> Iterator[tuple[Bytes, Ints, Floats]]:
     for start in range(0, len(part.bases), AT_ONCE):
         rows = list(enumerate(part.spans[start : start + AT_ONCE].tolist(), start))
         bases = [part.bases[row][3 * first : 3 * end] for row, (first, end) in rows]
-        weights = part.weights[start : start + AT_ONCE] / part.weights.mean() if part.placed else np.ones(len(rows))
+        weights = part.weights[start : start + AT_ONCE] / part.weights.mean() if part.aligned else np.ones(len(rows))
         places = np.concatenate([part.places[row][first:end] for row, (first, end) in rows])
         yield np.concatenate(bases), places, np.repeat(weights, list(map(len, bases)))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from taxastream.arrays import Floats, Ints
+from taxastream.base.arrays import Floats, Ints
 from taxastream.forecast.reading import next_bases
 from taxastream.forecast.series import CUMULATIVE, STEPS, TRANSFORMS, UNKNOWN
 from taxastream_training.forecaster.corpus import Records
@@ -111,7 +111,7 @@ class Judge:
         corpus, window = self.fitter.corpus, self.fitter.window
         records = corpus.test.draw(MOST_SEQUENCES, length, np.random.default_rng(0))
         odds: dict[str, Floats] = {"Persistence": np.eye(UNKNOWN + 1, 4)[np.roll(records.bases, 1, axis=1)]}
-        chains = [self.chains, *([Chains(corpus.training, HIGHEST_BY_PLACE, True)] if corpus.test.placed else [])]
+        chains = [self.chains, *([Chains(corpus.training, HIGHEST_BY_PLACE, True)] if corpus.test.aligned else [])]
         for each in chains:
             orders = range(len(each.tables))
             best = max(orders, key=lambda order: _next_base(each.next_bases(records, order), records, window)[0])

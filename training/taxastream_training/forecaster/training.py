@@ -35,7 +35,7 @@ class Recipe:
 def train_forecaster(inputs: Sequence[Path], recipe: Recipe, out: Path) -> None:
     torch.set_flush_denormal(True)
     corpus = read_corpus(inputs, recipe.window + recipe.horizon)
-    steps = recipe.steps or (BARCODE_STEPS if corpus.test.placed else GENOME_STEPS)
+    steps = recipe.steps or (BARCODE_STEPS if corpus.test.aligned else GENOME_STEPS)
     checkpoints = claim(out, {**vars(recipe), "steps": steps}, inputs)
     fitter = Fitter(corpus, recipe.window, recipe.horizon, steps, recipe.seed, checkpoints)
     orders, shape = fitter.orders(), fitter.shape()
@@ -46,7 +46,7 @@ def train_forecaster(inputs: Sequence[Path], recipe: Recipe, out: Path) -> None:
         "format": FORMAT,
         "window": recipe.window,
         "horizon": recipe.horizon,
-        "barcodes": corpus.test.placed,
+        "barcodes": corpus.test.aligned,
         "arfima": {name: order._asdict() for name, order in zip(SERIES, orders, strict=True)},
         "network": {**shape._asdict(), "pretraining_rounds": rounds, "mean_share": round(model.share.mean().item(), 3)},
     }
@@ -79,14 +79,16 @@ def export_forecaster(model: Fused, out: Path) -> None:
 
 def _report(judge: Judge, model: Fused, control: Judge, shuffled: Fused, out: Path) -> None:
     fitter, name = judge.fitter, "Fused, on shuffled sequence"
-    held_out = "families that training and validation lack" if fitter.corpus.test.placed else "each sequence's last 15%"
+    held_out = (
+        "families that training and validation lack" if fitter.corpus.test.aligned else "each sequence's last 15%"
+    )
     report = Report(out, "The forecaster on its test part", f"The test part is {held_out}.")
     report.section(
         f"{len(judge.records.bases):,} records, {fitter.window} bases in and {fitter.horizon} out", EXPLAINED
     )
     scores = {**judge.baselines(), **judge.of_model(model), name: control.of_model(shuffled)["Fused"]}
     report.table("records", ["Method", *COLUMNS], [row(method, [each]) for method, each in scores.items()])
-    if fitter.corpus.test.placed:
+    if fitter.corpus.test.aligned:
         report.section("The next base, along whole barcodes", "Each chain has the order that is most often right here.")
         along = {**judge.along(model, max(fitter.lengths)), name: control.along(shuffled, max(fitter.lengths))["Fused"]}
         rows = [(method, f"{right:.1f}", f"{bits:.3f}") for method, (right, bits) in along.items()]

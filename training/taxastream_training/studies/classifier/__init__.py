@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from taxastream.classify.classifier import Classifier
-from taxastream.library.formats import usable_references
+from taxastream.references.formats import usable_references
 from taxastream_training.folder import claim, once
 from taxastream_training.paper import FIGURE_5, Layers
 from taxastream_training.studies.classifier.experiments import Result, Trial, cells

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from taxastream.arrays import Ints
+from taxastream.base.arrays import Ints
 from taxastream_training.paper import FIGURE_5, Layers, PaperHybrid
 from taxastream_training.studies.classifier.methods import Learner, Names
 from taxastream_training.studies.classifier.samples import GENERA, MORE, Pool

@@ -6,9 +6,9 @@ from sklearn.cluster import KMeans
 from sklearn.svm import SVC
 from torch import Tensor, nn
 
-from taxastream.arrays import Floats, Ints
-from taxastream.classify.features import covered_blocks
-from taxastream.library.taxonomy import GENUS
+from taxastream.base.arrays import Floats, Ints
+from taxastream.networks.features import covered_blocks
+from taxastream.sequence.taxonomy import GENUS
 from taxastream_training import paper
 from taxastream_training.examples import Examples
 from taxastream_training.features import cosines
@@ -25,12 +25,12 @@ class Learner:
         self.pool, self.training, self.steps, self.seed = pool, training, steps, seed
         self.genera, self.labels = np.unique(pool.genera[training], return_inverse=True)
 
-    def frames(self, rows: Ints) -> Tensor:
-        return torch.from_numpy(self.pool.frames[rows])
+    def codes(self, rows: Ints) -> Tensor:
+        return torch.from_numpy(self.pool.codes[rows])
 
     @torch.no_grad()
     def names(self, network: nn.Module, rows: Ints) -> Names:
-        return np.asarray(self.genera[network(self.frames(rows)).argmax(1).numpy()])
+        return np.asarray(self.genera[network(self.codes(rows)).argmax(1).numpy()])
 
     def k_means(self, rows: Ints) -> Names:
         """A cluster for each genus, named after the commonest genus in it."""
@@ -50,20 +50,20 @@ class Learner:
     def cnn(self, layers: paper.Layers) -> paper.Cnn:
         torch.manual_seed(self.seed)
         network = paper.Cnn(len(self.genera), layers)
-        paper.train_softmax(network, self._draw(self.frames(self.training)), steps=self.steps, seed=self.seed)
+        paper.train_softmax(network, self._draw(self.codes(self.training)), steps=self.steps, seed=self.seed)
         return network
 
     def hybrid(self) -> paper.PaperHybrid:
         torch.manual_seed(self.seed)
         network = paper.PaperHybrid(len(self.genera))
-        paper.train_apart(network, self._draw(self.frames(self.training)), steps=self.steps, seed=self.seed)
+        paper.train_apart(network, self._draw(self.codes(self.training)), steps=self.steps, seed=self.seed)
         return network
 
     def serial(self, cnn: paper.Cnn, rows: Ints) -> Names:
         """An LSTM that reads the maps of a trained CNN."""
         with torch.no_grad():
             known, asked = (
-                cnn.pooled(self.frames(each)).reshape(len(each), SERIAL_STEPS, -1) for each in (self.training, rows)
+                cnn.pooled(self.codes(each)).reshape(len(each), SERIAL_STEPS, -1) for each in (self.training, rows)
             )
         torch.manual_seed(self.seed)
         lstm = paper.Lstm(known.shape[2], len(self.genera))
@@ -78,24 +78,24 @@ class Learner:
         species, of_row = np.unique(lineages, axis=0, return_inverse=True)
         members = torch.eye(len(species))[of_row].T  # [species, training sequence]
         in_known, in_asked = (
-            torch.from_numpy(covered_blocks(self.pool.frames[each])).float() for each in (self.training, rows)
+            torch.from_numpy(covered_blocks(self.pool.codes[each])).float() for each in (self.training, rows)
         )
         with torch.no_grad():
-            sums = torch.tensordot(members, network(self.frames(self.training)) * in_known[..., None], 1)
+            sums = torch.tensordot(members, network(self.codes(self.training)) * in_known[..., None], 1)
             counts = members @ in_known
             means = sums / counts.clamp(min=1)[..., None]
-            similarity = cosines(network(self.frames(rows)), in_asked, means, counts.clamp(max=1))
+            similarity = cosines(network(self.codes(rows)), in_asked, means, counts.clamp(max=1))
         return np.asarray(species[similarity.argmax(1).numpy(), GENUS])
 
     @torch.no_grad()
     def similarity(self, network: paper.PaperHybrid, rows: Ints) -> Floats:
         """Formulas 7 and 8: the cosine of the merged features to their mean in the genus that the network names."""
-        sums = torch.eye(len(self.genera))[self.labels].T @ network.features(self.frames(self.training))
-        features = network.features(self.frames(rows))
+        sums = torch.eye(len(self.genera))[self.labels].T @ network.features(self.codes(self.training))
+        features = network.features(self.codes(rows))
         return nn.functional.cosine_similarity(features, sums[network.output(features).argmax(1)]).numpy()
 
     def _flat(self, rows: Ints) -> Floats:
-        return paper.one_hot(self.frames(rows)).flatten(1).numpy()
+        return paper.one_hot(self.codes(rows)).flatten(1).numpy()
 
     def _draw(self, inputs: Tensor) -> paper.Draw:
         def draw(rng: np.random.Generator) -> tuple[Tensor, Tensor]:

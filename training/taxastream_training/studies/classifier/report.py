@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from taxastream.arrays import Floats
-from taxastream.classify.placement import BASES, MISSING
+from taxastream.base.arrays import Floats
+from taxastream.sequence.alphabet import BASES, MISSING
 from taxastream_training.paper import BATCH
 from taxastream_training.studies.classifier.experiments import TABLE_1, Result
 from taxastream_training.studies.classifier.samples import GENERA, MORE, OTHER_CLASSES, TEST, TRAINING, Pool
@@ -149,7 +149,7 @@ def genus_distances(pool: Pool) -> Floats:
 def _distances(report: Report, pool: Pool) -> None:
     between = genus_distances(pool)
     to_others = between + np.diag(np.full(len(GENERA), np.inf))
-    counts = np.array([np.bincount(pool.frames[pool.rows([genus])].ravel(), minlength=MISSING)[:4] for genus in GENERA])
+    counts = np.array([np.bincount(pool.codes[pool.rows([genus])].ravel(), minlength=MISSING)[:4] for genus in GENERA])
     weak = 100 * counts[:, [BASES.index("A"), BASES.index("T")]].sum(axis=1) / counts.sum(axis=1)
     rows = [
         [genus, len(pool.rows([genus])), GENERA[to_others[i].argmin()]]

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from taxastream.arrays import Ints
-from taxastream.classify.bits import pack
-from taxastream.classify.frame import Profile, place
-from taxastream.classify.placement import DOUBT, MISSING
-from taxastream.errors import InputError
-from taxastream.library.formats import Record
-from taxastream.library.taxonomy import GENUS, ORDER
+from taxastream.align.profile import Profile, align_reads
+from taxastream.base.arrays import Ints
+from taxastream.base.errors import InputError
+from taxastream.references.formats import Record
+from taxastream.sequence.alphabet import DOUBT, MISSING
+from taxastream.sequence.planes import pack
+from taxastream.sequence.taxonomy import GENUS, ORDER
 from taxastream_training.examples import as_batch
 from taxastream_training.features import distances
 
@@ -48,7 +48,7 @@ class Pool:
 
     def __init__(self, records: Sequence[Record], profile: Profile) -> None:
         self.profile = profile
-        frames = place(as_batch([record.sequence for record in records]), profile).frames & ~np.uint8(DOUBT)
+        frames = align_reads(as_batch([record.sequence for record in records]), profile).codes & ~np.uint8(DOUBT)
         lengths = (frames != MISSING).sum(axis=1)
         between = distances(pack(frames), pack(frames))
         kept: list[int] = []
@@ -56,7 +56,7 @@ class Pool:
             if lengths[row] >= LEAST_BASES and between[row, kept].all():
                 kept.append(row)
         self.records = [records[row] for row in kept]
-        self.frames = frames[kept]
+        self.codes = frames[kept]
         self.distances = between[np.ix_(kept, kept)]  # mismatches a base
         self.genera = np.array([record.lineage[GENUS] for record in self.records], str)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import torch
 
-from taxastream.arrays import Floats
+from taxastream.base.arrays import Floats
 from taxastream_training.forecaster.arfima import Order
 from taxastream_training.forecaster.corpus import Corpus
 from taxastream_training.forecaster.fitting import Fitter

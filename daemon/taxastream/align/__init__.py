@@ -1,0 +1,1 @@
+"""Alignment of reads to the profile of COI."""

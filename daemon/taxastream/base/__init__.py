@@ -1,0 +1,1 @@
+"""What every package needs: errors, files, settings, and the compiling of kernels."""

@@ -1,0 +1,12 @@
+"""Short digests, by which libraries, models and settings are told apart."""
+
+import hashlib
+
+import numpy as np
+
+
+def digest(*parts: bytes | np.ndarray) -> str:
+    summed = hashlib.sha256()
+    for part in parts:
+        summed.update(part if isinstance(part, bytes) else part.tobytes())
+    return summed.hexdigest()[:12]

@@ -1,0 +1,192 @@
+"""Give each read to the nearest cluster that it fits, or let it start one.
+
+A sample's clusters are rows of a table. The first rows are mature: they are compared by their consensus. The rest are
+young: they are compared by the read that started them, and only with reads that fit no mature cluster.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taxastream.base.arrays import Floats, Ints, Words
+from taxastream.base.jit import i64, kernel, step, u64
+from taxastream.base.simd import popcount
+from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.planes import COVERED, HIGH, LOW, SURE, WORDS, mismatches
+
+MOST_YOUNG = 4096  # a sample; past it, the one that has waited longest for another read gives way
+PATIENCE = 100_000  # reads of the sample that a young cluster may wait longer, for each read that it has
+FIRST_MARK = 10
+FIRST_DEPTH = 25
+FIRST_TOLERANCE = 0.005
+LEAST_COMPARED = 40
+GLANCE = 3  # words in the middle of a read, which tell it from all but its close relatives
+SIGMAS = 2.5
+# Mismatches at sure cells for each error of a read: a third with even errors, a tenth where qualities mark the bad
+# bases. A cluster starts from the first, and learns its own from its first reads.
+USUAL_SHARE, PRIOR_ERRORS, LEARNING_READS = 0.33, 40.0, 60
+LEAST_ERROR = 0.005
+BIN = 32  # frame positions that share a count of kept reads
+BINS = (PROFILE_LENGTH + BIN // 2) // BIN
+
+CLUSTER = np.dtype(
+    [
+        ("serial", "<i8"),  # the sample's clock when it started
+        ("seen", "<i8"),  # the sample's clock at its last change
+        ("reads", "<i8"),
+        ("mark", "<i8"),  # the count of reads at which it is next looked at
+        ("kept", "<i8"),  # reads that are stored for its consensus
+        ("used", "<i8"),  # kept reads at its last consensus; 0 while it is young
+        ("start", "<i8"),  # in the frame
+        ("end", "<i8"),
+        ("noise", "<f8"),  # the error of the read that stands for it, or the weakness of its consensus
+        ("error", "<f8"),  # of the reads in its consensus
+        ("tolerance", "<f8"),  # mismatches a base that are allowed beyond read error
+        ("mismatches", "<f8"),  # of its first reads
+        ("errors", "<f8"),  # that the same reads were estimated to have
+        ("wanted", "<i8"),  # depth up to which reads are kept
+        ("depth", "<i2", (BINS,)),
+    ],
+    align=True,
+)
+Table = NDArray[Any]  # of CLUSTER
+PLANES = (4, WORDS)
+MATURE, SIZE, CLOCK = range(3)  # a sample's counters
+NONE = -1
+
+
+@kernel
+def nearest(
+    table: Table, centres: Words, first: int, last: int, planes: Words, read: int, span: Ints, error: float
+) -> tuple[int, int, int]:
+    """Of the slots from first to last, the nearest that the read fits, its mismatches, and the bases compared."""
+    best, best_differing, best_compared = NONE, PROFILE_LENGTH, 1
+    middle = u64(min(max((span[0] + span[1]) // 128 - 1, 0), WORDS - GLANCE))
+    sure = i64(0)
+    for word in range(middle, middle + u64(GLANCE)):
+        sure += i64(popcount(planes[read, SURE, word]))
+    far = u64(6 + sure * (0.03 + 0.7 * error))
+    for slot in range(first, last):
+        if _glance(planes, read, centres, u64(slot), middle) > far:  # most clusters end here
+            continue
+        differing, compared = mismatches(planes, read, centres, slot, SURE)
+        if compared < LEAST_COMPARED:
+            continue
+        cluster = table[slot]
+        overlap = min(span[1], cluster.end) - max(span[0], cluster.start)
+        share = (cluster.mismatches + USUAL_SHARE * PRIOR_ERRORS) / (cluster.errors + PRIOR_ERRORS)
+        expected = compared * (error + cluster.noise) * share
+        if (
+            2 * overlap < min(span[1] - span[0], cluster.end - cluster.start)
+            or differing > expected + SIGMAS * np.sqrt(expected) + compared * cluster.tolerance
+        ):
+            continue
+        lead = (best_differing + 1) * compared - (differing + 1) * best_compared
+        if lead > 0 or (lead == 0 and cluster.serial < table[best].serial):
+            best, best_differing, best_compared = slot, differing, compared
+    return best, best_differing, best_compared
+
+
+@step
+def _glance(planes: Words, read: int, centres: Words, slot: int, first: int) -> int:
+    """Mismatches in a few words alone."""
+    differing = u64(0)
+    for offset in range(GLANCE):
+        word = first + u64(offset)
+        low, high = (
+            planes[read, LOW, word] ^ centres[slot, LOW, word],
+            planes[read, HIGH, word] ^ centres[slot, HIGH, word],
+        )
+        differing += popcount((low | high) & planes[read, SURE, word] & centres[slot, COVERED, word])
+    return int(differing)
+
+
+@kernel
+def gather(
+    table: Table, centres: Words, counters: Ints, planes: Words, spans: Ints, errors: Floats, rows: Ints, kept: Ints
+) -> tuple[int, int]:
+    """Take the reads at `rows` until a cluster reaches its mark or the table is full.
+
+    Returns how many were taken, and that cluster's slot. For each read taken, `kept` gets the serial of the cluster
+    that keeps it, and that of the cluster that gave way to it.
+    """
+    for taken in range(len(rows)):
+        mature, size = counters[MATURE], counters[SIZE]
+        if size == len(table):
+            return taken, NONE
+        read = rows[taken]
+        error = max(errors[read], LEAST_ERROR)
+        counters[CLOCK] += 1
+        kept[taken, 0] = kept[taken, 1] = NONE
+        slot, differing, compared = nearest(table, centres, i64(0), mature, planes, read, spans[read], error)
+        if slot == NONE:
+            slot, differing, compared = nearest(table, centres, mature, size, planes, read, spans[read], error)
+        if slot == NONE:
+            slot = size
+            if size - mature < MOST_YOUNG:
+                counters[SIZE] += 1
+            else:
+                slot = _stalest(table, mature, size)
+                kept[taken, 1] = table[slot].serial
+            clear(table, slot, counters[CLOCK])
+        cluster = table[slot]
+        if slot < mature and cluster.reads < LEARNING_READS:
+            cluster.mismatches += differing
+            cluster.errors += compared * error
+        elif cluster.reads == 0:
+            cluster.start, cluster.end, cluster.noise = spans[read, 0], spans[read, 1], error
+            for plane in range(PLANES[0]):
+                for word in range(WORDS):
+                    centres[slot, plane, word] = planes[read, SURE if plane == COVERED else plane, word]
+        cluster.reads += 1
+        cluster.seen = counters[CLOCK]
+        if deepen(cluster.depth, spans[read, 0], spans[read, 1], cluster.wanted):
+            cluster.kept += 1
+            kept[taken, 0] = cluster.serial
+        if cluster.reads >= cluster.mark:
+            return taken + 1, slot
+    return len(rows), NONE
+
+
+@kernel
+def clear(table: Table, slot: int, clock: int) -> None:
+    """Make the slot a cluster with no reads."""
+    cluster = table[slot]
+    cluster.serial = cluster.seen = clock
+    cluster.reads = cluster.kept = cluster.used = 0
+    cluster.mismatches = cluster.errors = 0.0
+    cluster.mark, cluster.wanted, cluster.tolerance = FIRST_MARK, FIRST_DEPTH, FIRST_TOLERANCE
+    for place in range(BINS):
+        cluster.depth[place] = 0
+
+
+@kernel
+def deepen(depth: Ints, start: int, end: int, wanted: int) -> bool:
+    """Count a read into the depth if it covers a part of the frame that has fewer reads than are wanted."""
+    first, last = (start + BIN // 2) // BIN, (end + BIN // 2) // BIN
+    shallow = False
+    for place in range(first, last):
+        shallow |= depth[place] < wanted
+    for place in range(first, last):
+        depth[place] += shallow
+    return shallow
+
+
+@step
+def _stalest(table: Table, first: int, last: int) -> int:
+    best, least = first, (np.inf, 0)
+    for slot in range(first, last):
+        worth = (np.float64(table[slot].seen + PATIENCE * table[slot].reads), table[slot].serial)
+        if worth < least:
+            best, least = slot, worth
+    return best
+
+
+@kernel
+def distances(planes: Words, centres: Words, slots: Ints) -> Ints:
+    """[slot, 2]: mismatches of these centres to the sure bases of one packed frame, and the bases compared."""
+    counts = np.empty((len(slots), 2), np.int64)
+    for at, slot in enumerate(slots):
+        counts[at, 0], counts[at, 1] = mismatches(planes, 0, centres, slot, SURE)
+    return counts

@@ -1,0 +1,1 @@
+"""ONNX networks in onnxruntime, and the features that they give."""

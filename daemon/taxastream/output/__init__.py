@@ -1,0 +1,1 @@
+"""The tables and exports in OUT, and the summary on the terminal."""

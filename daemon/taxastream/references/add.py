@@ -1,0 +1,88 @@
+"""Site memory: a run's findings go into a library, so that the next run knows them."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from taxastream.base.errors import SettingError
+from taxastream.classify.classifier import Classifier
+from taxastream.library.library import check_replaceable
+from taxastream.references.build import add_sequences
+from taxastream.references.formats import read_fasta
+from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Lineage, Taxonomy
+
+UNFIT_STATUSES = ("artefact", "off_target", "unusable")
+BINOMIAL = re.compile(r"([A-Z][a-z]+) [a-z][a-z-]+")
+
+
+def add_findings(
+    run: Path, findings: Sequence[str], name: str | None, classifier: Classifier, output: Path
+) -> list[Lineage]:
+    """Write the classifier's library with these findings, each a taxon id or an alert id. Gives their lineages."""
+    check_replaceable(output)
+    sequences = _consensus_of(run, [finding.rpartition("-")[2] for finding in findings])
+    batch = ReadBatch.of("findings", list(sequences), list(sequences.values()))
+    taxonomy, taxa = classifier.taxonomy, classifier.classify(batch).calls.taxon.tolist()
+    lineages = [
+        _lineage(name or "", taxonomy.lineage(taxon), taxon_id, taxonomy)
+        for taxon_id, taxon in zip(sequences, taxa, strict=True)
+    ]
+    add_sequences(classifier.library, zip(lineages, sequences.values(), strict=True), classifier.model).save(output)
+    return lineages
+
+
+def _consensus_of(run: Path, taxon_ids: Sequence[str]) -> dict[str, str]:
+    if not (run / "taxa.tsv").is_file() or not (run / "consensus.fasta").is_file():
+        raise SettingError(f"{run} has no taxa.tsv and consensus.fasta; give the OUT of a run without --calls-only")
+    with (run / "taxa.tsv").open(newline="", encoding="utf-8") as table:
+        rows = {row.get("taxon_id"): row for row in csv.DictReader(table, delimiter="\t", restval="")}
+    sequences = dict(read_fasta(run / "consensus.fasta")) if rows else {}
+    for taxon_id in taxon_ids:
+        if taxon_id not in rows or taxon_id not in sequences:
+            raise SettingError(f"{run} has no finding {taxon_id}; give a taxon_id of its taxa.tsv, or an alert's id")
+        status, flags = rows[taxon_id].get("status"), rows[taxon_id].get("flags", "")
+        if status in UNFIT_STATUSES or "weak_consensus" in flags:
+            raise SettingError(f"{taxon_id} would mislead later runs: its status is {status}, its flags [{flags}]")
+    return {taxon_id: sequences[taxon_id] for taxon_id in taxon_ids}
+
+
+def _lineage(name: str, called: Lineage, taxon_id: str, taxonomy: Taxonomy) -> Lineage:
+    """From the name as far as the library knows it, and otherwise from the call."""
+    name = " ".join(name.replace("_", " ").split())
+    if ";" in name:
+        lineage = tuple(part.strip() for part in name.removesuffix(";" * (name.count(";") > SPECIES)).split(";"))
+        if len(lineage) != len(RANKS):
+            raise SettingError(f"a lineage has {len(RANKS)} names between semicolons: {';'.join(RANKS)}")
+    elif whole := _known(name, called, taxonomy):
+        lineage = whole
+    elif above := _known(name.partition(" ")[0], called, taxonomy):
+        lineage = (*above[:SPECIES], f"{_deepest(above)} {name.partition(' ')[2]}")
+    elif binomial := BINOMIAL.fullmatch(name):
+        lineage = (*called[:GENUS], binomial[1], name)
+    elif called[SPECIES] and not name:
+        raise SettingError(f"the library already knows {taxon_id}, as {called[SPECIES]}; --name gives it another name")
+    else:
+        lineage = (*called[:SPECIES], name)
+    return (*lineage[:SPECIES], lineage[SPECIES] or f"{_deepest(lineage)} sp. {taxon_id}")
+
+
+def _known(name: str, called: Lineage, taxonomy: Taxonomy) -> Lineage | None:
+    """The library's lineage for this name. Of two with one name, the one that the barcode fits."""
+    lineages = [taxonomy.lineage(taxon) for taxon in taxonomy.find(name)]
+    fitting = [
+        lineage
+        for lineage in lineages
+        if all(not ours or not theirs or ours == theirs for ours, theirs in zip(called[:FAMILY], lineage, strict=False))
+    ]
+    if lineages and not fitting:
+        raise SettingError(
+            f"{name} is in {_deepest(lineages[0][:FAMILY])}, but the barcode is of {_deepest(called[:FAMILY])}. "
+            f"If the name is right, give its whole lineage: {';'.join(RANKS)}"
+        )
+    return max(fitting, key=lambda lineage: len(set(lineage) & set(called) - {""}), default=None)
+
+
+def _deepest(lineage: Lineage) -> str:
+    return next((name for name in reversed(lineage) if name), "Animal")

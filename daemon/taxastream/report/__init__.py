@@ -1,1 +1,0 @@
-"""What a run shows: tables, metrics and the web server."""

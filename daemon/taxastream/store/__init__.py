@@ -1,0 +1,1 @@
+"""What a run keeps on disk: the schema, a codec for each stored thing, and reading results back."""

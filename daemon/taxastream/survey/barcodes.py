@@ -1,0 +1,133 @@
+"""What the survey has found: a cluster's consensus, as the library sees it."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple, Self
+
+from taxastream.align.alignment import ProfileAlignment
+from taxastream.classify.calls import Calls, Neighbour, Status
+from taxastream.classify.classifier import Classifier
+from taxastream.cluster.consensus import Consensus
+from taxastream.forecast.model import Forecaster
+from taxastream.forecast.surprise import Surprise, surprises
+from taxastream.sequence.alphabet import letters
+from taxastream.sequence.batch import batch_of
+from taxastream.sequence.taxonomy import Lineage
+from taxastream.survey import checks
+from taxastream.survey.checks import Check
+
+SHOWN_NEIGHBOURS = 5
+REMEMBERED = 8192  # calls
+LEAST_NOVELTY = 0.6  # a consensus has no read error to be mistaken for novelty, so it needs less than a read
+TIED_IDENTITY, TIED_SIMILARITY = 1.0, 0.04  # behind the nearest taxon, within which another fits about as well
+
+
+class Near(NamedTuple):
+    """A taxon of the library that is close to a barcode."""
+
+    taxon: int
+    name: str
+    similarity: float | None
+    identity: float | None  # percent; None where the library holds no sequences
+    tied: bool  # with the nearest
+
+
+@dataclass(frozen=True)
+class Barcode:
+    """A classified consensus, with the checks that need nothing else."""
+
+    sequence: str
+    frame: str  # its firm bases at their places in the frame, N elsewhere
+    status: Status
+    taxon: int
+    lineage: Lineage
+    novelty: float
+    nearest: tuple[Near, ...]
+    surprise: Surprise | None
+    checks: tuple[Check, ...]
+
+    def json(self) -> str:
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        fields.update(
+            status=Status(fields["status"]),
+            lineage=tuple(fields["lineage"]),
+            nearest=tuple(Near(*near) for near in fields["nearest"]),
+            surprise=fields["surprise"] and Surprise(*fields["surprise"]),
+            checks=tuple(Check(*check) for check in fields["checks"]),
+        )
+        return cls(**fields)
+
+
+@dataclass(frozen=True)
+class Finding:
+    taxon_id: str
+    sample: str
+    reads: int
+    barcode: Barcode
+
+
+class Barcodes:
+    """Classifies consensus sequences. A call stands as long as no firm base changes, and for any sample."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._forecaster = classifier, Forecaster()
+        self._calls: dict[str, Barcode] = {}  # by firm sequence, the oldest first
+
+    def expect(self, consensuses: Iterable[Consensus | None]) -> None:
+        """Many at once take a tenth of the time."""
+        firms = [firm for firm in dict.fromkeys(each.firm for each in consensuses if each) if firm not in self._calls]
+        if firms:
+            for oldest in list(islice(self._calls, max(len(self._calls) - REMEMBERED, 0))):
+                del self._calls[oldest]
+            alignment = self._classifier.align(batch := batch_of(firms))
+            calls, scores = self._classifier.call(batch, alignment), surprises(self._forecaster, firms, alignment)
+            for row, neighbours in enumerate(self._classifier.neighbours(alignment)):
+                self._calls[firms[row]] = self._called(alignment, calls, row, neighbours, scores[row])
+
+    def of(self, consensus: Consensus) -> Barcode:
+        self.expect([consensus])
+        called = self._calls[consensus.firm]
+        own = (
+            checks.support(consensus),
+            checks.stop_codons(consensus, called.lineage),
+            shifted := checks.frameshift(consensus),
+            checks.decay(consensus, called.surprise, shifted),
+        )
+        return replace(called, sequence=consensus.sequence, frame=letters(consensus.frame), checks=called.checks + own)
+
+    def _called(
+        self,
+        alignment: ProfileAlignment,
+        calls: Calls,
+        row: int,
+        neighbours: list[Neighbour],
+        surprise: Surprise | None,
+    ) -> Barcode:
+        status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
+        nearest = tuple(
+            Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
+            for rank, near in enumerate(neighbours if status <= Status.NOVEL else [])
+            if (tied := _tied(near, neighbours[0])) or rank < SHOWN_NEIGHBOURS
+        )
+        novelty, lineage = _rounded(calls.novelty[row], 3) or 0.0, taxonomy.lineage(taxon)
+        animal = checks.animal(status, lineage, float(alignment.fit[row]))
+        if status == Status.AMBIGUOUS and novelty >= LEAST_NOVELTY:
+            status = Status.NOVEL
+        return Barcode("", "", status, taxon, lineage, novelty, nearest, surprise, (animal,))
+
+
+def _tied(near: Neighbour, nearest: Neighbour) -> bool:
+    if math.isnan(near.identity):
+        return bool(near.similarity >= nearest.similarity - TIED_SIMILARITY)
+    return bool(near.identity >= nearest.identity - TIED_IDENTITY)
+
+
+def _rounded(value: float, decimals: int) -> float | None:
+    return None if math.isnan(value) else round(float(value), decimals)

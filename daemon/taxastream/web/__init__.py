@@ -1,0 +1,1 @@
+"""The web server, its JSON API, and the page."""

@@ -1,0 +1,54 @@
+"""The page as one HTML file: live, when it asks the API, or as report.html, with the API's answers inside it."""
+
+import base64
+import hashlib
+import threading
+from functools import cache
+from importlib.resources import files
+
+from taxastream.base.files import replace_file
+from taxastream.store.results import Results, compact
+
+SCRIPTS = ("dom", "source", "census", "outlook", "charts", "evidence", "overview", "taxa", "health", "about", "app")
+
+_writing = threading.Lock()  # the run and the server both write report.html
+
+
+def live_html() -> str:
+    return "null".join(_shell(connect="'self'"))
+
+
+def report_html(results: Results) -> str:
+    alerts = results.alerts()
+    answers = {
+        "status": compact(results.status()),
+        "taxa": results.taxa(),
+        "alerts": compact(alerts),
+        "evidence": compact(results.evidence([alert["id"] for alert in alerts["alerts"]])),
+    }
+    data = "{" + ",".join(f'"{route}":{text}' for route, text in answers.items()) + "}"
+    return data.replace("<", "\\u003c").join(_shell(connect="'none'"))  # no name can end the element that holds it
+
+
+def write_report(results: Results) -> None:
+    with _writing:
+        replace_file(results.folder / "report.html", report_html(results))
+
+
+@cache
+def _shell(connect: str) -> list[str]:
+    """What stands before and after the data. Its policy lets no script or style run but these."""
+    folder = files(__name__)
+    own = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
+    script = (folder / "vendor" / "chart.umd.min.js").read_text("utf-8") + f'\n(() => {{\n"use strict";\n{own}}})();\n'
+    style = (folder / "style.css").read_text("utf-8")
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
+        f"connect-src {connect}; base-uri 'none'; form-action 'none'"
+    )
+    html = (folder / "index.html").read_text("utf-8")
+    return html.replace("@POLICY@", policy).replace("@STYLE@", style).replace("@SCRIPT@", script).split("@DATA@")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
