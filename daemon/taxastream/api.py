@@ -11,19 +11,18 @@ from typing import Any, Literal
 
 from taxastream.base.errors import InputError, SettingError
 from taxastream.base.tsv import read_table
-from taxastream.classify.calls import Reason, Status
+from taxastream.classify.calls import REASON_LABELS, STATUS_LABELS
 from taxastream.classify.classifier import Classifier
-from taxastream.output.reads import SUMMARY_FORMAT
 from taxastream.reads.source import BATCH
 from taxastream.sequence.batch import ReadBatch
 from taxastream.sequence.taxonomy import RANKS
-from taxastream.store.results import Results
+from taxastream.store.alerts import ALERT
+from taxastream.store.results import SUMMARY_FORMAT, Results, number
 from taxastream.survey.alerts import Alert
 
 __all__ = ["Alert", "Call", "Library", "Read", "Run", "Taxon", "open_library", "read_run"]
 
 AnyPath = str | os.PathLike[str]
-_Fields = tuple[str, dict[str, str], str, float | None, float | None]  # of _Named
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,9 +99,8 @@ class Library:
         figures = calls.similarity, calls.identity, calls.confidence, calls.novelty
         for status, reason, taxon, nearest, *numbers in zip(*(each.tolist() for each in codes + figures), strict=True):
             similarity, identity, confidence, novelty = (None if math.isnan(each) else each for each in numbers)
-            lineage = dict(zip(RANKS, taxonomy.lineage(taxon), strict=True))
-            words = Status(status).name.lower(), Reason(reason).name.lower() if reason else ""
-            yield Call(words[0], lineage, taxonomy.names[nearest], similarity, identity, words[1], confidence, novelty)
+            named = STATUS_LABELS[status], _by_rank(taxonomy.lineage(taxon)), taxonomy.names[nearest]
+            yield Call(*named, similarity, identity, REASON_LABELS[reason], confidence, novelty)
 
 
 def open_library(
@@ -123,29 +121,31 @@ class Run:
 
     def reads(self) -> Iterator[Read]:
         """One at a time, in the order of the input."""
-        rows = islice(self._rows("reads.tsv", "read_id", "sample", "reason"), self.summary["reads"])
-        return (Read(*named, name, sample, reason) for named, (name, sample, reason) in rows)
+        columns = ("read_id", "sample", "status", "nearest", "similarity", "identity", "reason", *RANKS)
+        rows = islice(read_table(self.folder / "reads.tsv", columns), self.summary["reads"])
+        for name, sample, status, nearest, similarity, identity, reason, *ranks in rows:
+            yield Read(status, _by_rank(ranks), nearest, number(similarity), number(identity), name, sample, reason)
 
     @cached_property
     def taxa(self) -> list[Taxon]:
-        rows = list(self._rows("taxa.tsv", "taxon_id", "sample", "reads", "flags"))
+        rows = self._results.taxon_rows()
         barcodes = self._results.sequences() if rows else {}
         return [
-            Taxon(*named, name, sample, int(reads), tuple(filter(None, flags.split(","))), barcodes.get(name, ""))
-            for named, (name, sample, reads, flags) in rows
+            Taxon(
+                *(row.status, _by_rank(row.lineage), row.nearest, row.similarity, row.identity),
+                id=row.taxon_id,
+                sample=row.sample,
+                reads=row.reads,
+                flags=tuple(filter(None, row.flags.split(","))),
+                consensus=barcodes.get(row.taxon_id, ""),
+            )
+            for row in rows
         ]
 
     @cached_property
     def alerts(self) -> list[Alert]:
         """The last event of each alert, the most pressing first. Withdrawn ones come last."""
-        return [Alert(**event) for event in self._results.events()]
-
-    def _rows(self, table: str, *columns: str) -> Iterator[tuple[_Fields, list[str]]]:
-        """The fields of `_Named`, and these columns."""
-        wanted = ("status", "nearest", "similarity", "identity", *RANKS, *columns)
-        for status, nearest, similarity, identity, *cells in read_table(self.folder / table, wanted):
-            lineage = dict(zip(RANKS, cells, strict=False))
-            yield (status, lineage, nearest, _number(similarity), _number(identity)), cells[len(RANKS) :]
+        return list(map(ALERT.decode, self._results.events()))
 
 
 def read_run(out: AnyPath) -> Run:
@@ -158,8 +158,8 @@ def read_run(out: AnyPath) -> Run:
     return run
 
 
-def _number(text: str) -> float | None:
-    return float(text) if text else None
+def _by_rank(lineage: Iterable[str]) -> dict[str, str]:
+    return dict(zip(RANKS, lineage, strict=True))
 
 
 def _path(path: AnyPath | None) -> Path | None:

@@ -12,7 +12,7 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from taxastream.base.arrays import Floats
-from taxastream.classify.calls import Calls, Status
+from taxastream.classify.calls import STATUS_LABELS, Calls
 from taxastream.survey.alerts import Alert
 
 Stage = Literal["place", "call", "survey", "commit"]
@@ -24,14 +24,14 @@ PLACES = (100, 200, 300, 400, 500, 600)
 
 
 class Metrics:
-    """Threads may share one."""
+    """The metrics of one process. Threads may share one."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(namespace="taxastream", registry=self.registry)
         named: dict[str, Any] = {"namespace": "taxastream", "registry": self.registry}
         reads = Counter("reads", "Reads taken in, by the status of their call.", ["status"], **named)
-        self._reads = [reads.labels(status.name.lower()) for status in Status]
+        self._reads = {label: reads.labels(label) for label in STATUS_LABELS}
         self._stages = Histogram(
             "stage_seconds", "Time that a batch spends in a stage.", ["stage"], buckets=STAGE_SECONDS, **named
         )
@@ -42,7 +42,7 @@ class Metrics:
         self._place = Histogram(
             "alert_surprise_position", "Middle base of its most surprising stretch.", buckets=PLACES, **named
         )
-        self._info = Gauge("info", "What classifies the reads.", ["device", "model", "library"], **named)
+        self._info = Gauge("info", "What classifies the reads.", ["device", "model", "library", "weights"], **named)
         self._similarity = _Similarity()
         self.registry.register(self._similarity)
         # A series that first appears at 1 shows no increase, so a rule on it would miss the first event.
@@ -53,22 +53,20 @@ class Metrics:
 
     def describe(self, device: str, versions: Mapping[str, str]) -> None:
         self._info.clear()
-        self._info.labels(device, versions["model"], versions["library"]).set(1)
+        self._info.labels(device, versions["model"], versions["library"], versions["weights"]).set(1)
 
     def stage(self, name: Stage) -> AbstractContextManager[Any]:
         """Times the block that it guards."""
         return self._stages.labels(name).time()
 
     def count(self, calls: Calls) -> None:
-        for counter, reads in zip(self._reads, np.bincount(calls.status, minlength=len(Status)).tolist(), strict=True):
-            if reads:
-                counter.inc(reads)
+        self.count_statuses(dict(zip(STATUS_LABELS, np.bincount(calls.status).tolist(), strict=False)))
         self._similarity.observe(calls.similarity)
 
-    def resume(self, by_status: Mapping[str, int]) -> None:
-        """Count the reads that a run took in before this process opened it."""
+    def count_statuses(self, by_status: Mapping[str, int]) -> None:
+        """Count reads without their calls, such as those that a run took in before this process opened it."""
         for status, reads in by_status.items():
-            self._reads[Status[status.upper()]].inc(reads)
+            self._reads[status].inc(reads)
 
     def alert(self, alert: Alert) -> None:
         self._alerts.labels(alert.kind, alert.level).inc()

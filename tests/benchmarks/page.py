@@ -24,17 +24,15 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 
 from support.barcodes import barcode_of
-from support.page import VIEWS, chromium, invent_out, large_table
+from support.page import VIEWS, chromium, export, large_table, synthetic_out
 from support.runs import put, start, summary
 from taxastream.base.settings import ClassifierSettings, OutSettings, SheetSettings, SurveySettings
 from taxastream.metrics import Metrics
-from taxastream.output.exports import write_exports
 from taxastream.references.formats import read_fasta
 from taxastream.references.simulate import nanopore_fastq
 from taxastream.references.synthetic import relative_of
 from taxastream.run.files import classify_files
-from taxastream.store.results import Results
-from taxastream.web.page import write_report
+from taxastream.web.answers import Answers
 from taxastream.web.server import serving
 
 SHOWN = """(sample) => new Promise((resolve) => new MutationObserver(() =>
@@ -54,7 +52,7 @@ def alert(page, folder):
                 time.sleep(rng.random())
                 put(run / "fastq_pass" / sample / "FAX00000_pass_0a1b2c3d_4e5f6a7b_0.fastq", reads)
                 written, shown = time.time(), page.evaluate("window.shown")
-                [event] = (each for each in Results(out).alerts()["alerts"] if each["sample"] == sample)
+                [event] = (each for each in Answers(out).alerts()["alerts"] if each["sample"] == sample)
                 delays.append((shown - datetime.fromisoformat(event["time"]).timestamp(), shown - written))
                 page.get_by_role("button", name="Dismiss").click()
         finally:
@@ -65,11 +63,11 @@ def alert(page, folder):
 
 def large(page, folder):
     for samples in (2, 100, 1000):
-        out = invent_out(folder / str(samples), large_table(samples, 50 * samples))
-        for write in (write_report, write_exports):
+        out = synthetic_out(folder / str(samples), large_table(samples, 50 * samples))
+        for name, write in {"report": lambda out: Answers(out).write_report(), "exports": export}.items():
             before = time.process_time()
-            write(Results(out))
-            print(f"{write.__name__}, {50 * samples:,} rows: {time.process_time() - before:.3f} CPU s")
+            write(out)
+            print(f"{name}, {50 * samples:,} rows: {time.process_time() - before:.3f} CPU s")
         print(f"report.html: {(out / 'report.html').stat().st_size / 1e6:.2f} MB")
 
     def timed(name, action, *arguments):
@@ -83,7 +81,7 @@ def large(page, folder):
         page.goto(url)
         page.wait_for_selector(".shares")
 
-    with serving(Metrics(), 0, out=out) as url:
+    with serving(Metrics(), 0, out=Answers(out)) as url:
         # A run that is open has parsed its tables for report.html, as the server has after the first time.
         report = (out / "report.html").as_uri()
         for name, address in (("a worker's closed run", url), ("an open run", url), ("report.html", report)):
@@ -117,10 +115,10 @@ def cost(page, folder, reference):
     classify_files([folder / "reads/sample0.fastq"], OutSettings(out=folder / "compiling"), *settings)
     for number, watched in enumerate((False, True, True, False)):
         out = folder / str(number)
-        with serving(Metrics(), 0, out=out) as url:
+        with serving(Metrics(), 0, out=(answers := Answers(out))) as url:
             page.goto(url if watched else "about:blank")
             before, busy = np.array([time.monotonic(), time.process_time(), time.thread_time()]), meter(page)
-            classify_files([folder / "reads"], OutSettings(out=out), *settings)
+            classify_files([folder / "reads"], OutSettings(out=out), *settings, answers=answers)
             wall, whole, own = np.array([time.monotonic(), time.process_time(), time.thread_time()]) - before
             reads = summary(out)["reads"]
             print(

@@ -13,14 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.needs import PROJECT
-from support.page import add_alert, invent_out, lineage
+from support.page import add_alert, lineage, synthetic_out
 from support.runs import COMMAND, final_alerts, summary, table
 from taxastream.cli.main import main
 from taxastream.metrics import Metrics
 from taxastream.output.terminal import summary_text
 from taxastream.sequence.batch import ReadBatch
 from taxastream.store.health import MOST_POINTS, Health
-from taxastream.store.results import Results
+from taxastream.web.answers import Answers
 from taxastream.web.server import serving
 
 
@@ -33,13 +33,13 @@ def web():
 
 @pytest.fixture
 def small(tmp_path):
-    add_alert(invent_out(tmp_path, [("a", lineage(1), 20)]), "one")
-    with serving(Metrics(), 0, out=tmp_path) as url:
+    add_alert(synthetic_out(tmp_path, [("a", lineage(1), 20)]), "one")
+    with serving(Metrics(), 0, out=Answers(tmp_path)) as url:
         yield f"{url}/api"
 
 
 def test_the_api_says_what_the_files_say_and_is_documented(web, cod_out):
-    with serving(Metrics(), 0, out=cod_out) as url:
+    with serving(Metrics(), 0, out=Answers(cod_out)) as url:
         status, taxa, alerts = (web.get(f"{url}/api/{route}").json() for route in ("status", "taxa", "alerts"))
         evidence = web.get(f"{url}/api/alerts/{alerts['alerts'][0]['id']}").json()
     assert (status["state"], status["by_status"]) == ("finished", summary(cod_out)["by_status"])
@@ -71,10 +71,10 @@ def test_alerts_are_ranked_and_can_be_followed(web, small, tmp_path):
 
 def test_a_mark_outlasts_the_server_and_reaches_the_report(web, small, tmp_path):
     assert web.put(f"{small}/alerts/one/mark", json={"mark": "dismissed"}).ok
-    assert Results(tmp_path).alerts()["marks"] == {"one": "dismissed"}
+    assert Answers(tmp_path).alerts()["marks"] == {"one": "dismissed"}
     assert '"marks":{"one":"dismissed"}' in (tmp_path / "report.html").read_text()
     assert web.put(f"{small}/alerts/one/mark", json={"mark": "new"}).ok
-    assert Results(tmp_path).alerts()["marks"] == {}
+    assert Answers(tmp_path).alerts()["marks"] == {}
 
     (tmp_path / "marks.json").write_text('{"format": 2}')
     assert "upgrade" in web.put(f"{small}/alerts/one/mark", json={"mark": "seen"}).json()["error"]
@@ -134,14 +134,14 @@ def test_the_summary_is_for_a_terminal_only(cods, tmp_path, capsys, monkeypatch)
 
 
 def test_a_name_does_not_steer_the_terminal(tmp_path):
-    text = summary_text(invent_out(tmp_path, [("a\x1b[2J\x9b", lineage(1), 20)]))
+    text = summary_text(synthetic_out(tmp_path, [("a\x1b[2J\x9b", lineage(1), 20)]))
     assert "a [2J" in text
     assert text.replace("\n", "").isprintable()
 
 
 def test_calls_only_makes_no_report(cods, tmp_path):
     assert main(["classify", str(cods), "-o", str(tmp_path), "--calls-only"]) == 0
-    status = Results(tmp_path).status()
+    status = Answers(tmp_path).status()
     assert (status["reads"], status["surveyed"]) == (1157, False)
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"reads.tsv", "summary.json", "run.sqlite"}
 

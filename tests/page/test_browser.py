@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from support.page import VIEWS, add_alert, invent_out, large_table, lineage
+from support.page import VIEWS, add_alert, large_table, lineage, synthetic_out
 from support.runs import final_alerts, start, table
 from taxastream.metrics import Metrics
-from taxastream.store.database import Shelf, open_store
-from taxastream.store.results import Results
-from taxastream.web.page import write_report
+from taxastream.store.database import KeyValues, open_store
+from taxastream.web.answers import Answers
 from taxastream.web.server import serving
 
 expect.set_options(timeout=60_000)
@@ -26,7 +25,7 @@ def go(page, view):
 
 
 def open_report(page, out):
-    write_report(Results(out))
+    Answers(out).write_report()
     page.goto((out / "report.html").as_uri())
 
 
@@ -121,7 +120,7 @@ def test_the_keyboard_reaches_the_evidence_and_a_mark_lasts(page, cod_out):
 
 def test_a_large_run_is_searched_sorted_and_drilled_into_a_page_at_a_time(page, tmp_path):
     rows = large_table(1000, 50_000)
-    with serving(Metrics(), 0, out=invent_out(tmp_path, rows)) as url:
+    with serving(Metrics(), 0, out=Answers(synthetic_out(tmp_path, rows))) as url:
         page.goto(url)
         expect(page.locator(".answers")).to_contain_text(f"{len({row[1] for row in rows}):,} taxa in 1,000 samples")
         for view in VIEWS:
@@ -150,13 +149,13 @@ def test_what_another_hour_would_add_is_near_what_it_does_add(page, tmp_path):
     first = rng.poisson(abundances)
     true_gain = np.sum(first + rng.poisson(abundances) >= 10) - np.sum(first >= 10)
     rows = [(f"s{sample}", lineage(at), int(first[sample, at])) for sample, at in np.argwhere(first >= 10)]
-    out, reads = invent_out(tmp_path, rows, finished=False), int(first.sum())
-    now = Results(out).status()["now"]
+    out, reads = synthetic_out(tmp_path, rows, finished=False), int(first.sum())
+    now = Answers(out).status()["now"]
     timeline = [[now - 3600 * (1 - share), round(reads * share), 0] for share in np.linspace(0, 1, 61).tolist()]
-    with open_store(out, {}) as store:
+    with open_store(out) as store:
         record = {"statuses": [reads, 0, 0, 0, 0], "lengths": [0], "qualities": [0], "timeline": timeline}
-        Shelf(store, "page").put("health", record)
-        store.execute("COMMIT")
+        KeyValues(store, "page").put("health", record)
+        store.commit()
     open_report(page, out)
     answer = page.locator(".answer").last.inner_text()
     assert "Keep going" in answer
@@ -165,10 +164,10 @@ def test_what_another_hour_would_add_is_near_what_it_does_add(page, tmp_path):
 
 def test_a_token_troubles_and_the_runs_of_a_worker(page, tmp_path):
     rows = [("pond", lineage(1), 500), ("blank", lineage(2), 40)]
-    add_alert(invent_out(tmp_path / "runs/earlier", rows), "Gadus")
-    invent_out(tmp_path / "runs/later", rows, {"blank": {"control": True}}, finished=False)
+    add_alert(synthetic_out(tmp_path / "runs/earlier", rows), "Gadus")
+    synthetic_out(tmp_path / "runs/later", rows, {"blank": {"control": True}}, finished=False)
     (tmp_path / "reads.tsv").symlink_to("runs/later/reads.tsv")
-    with serving(Metrics(), 0, token="t0ken", health=lambda: "out of touch", out=tmp_path) as url:
+    with serving(Metrics(), 0, token="t0ken", health=lambda: "out of touch", out=Answers(tmp_path)) as url:
         page.goto(url)
         for token, outcome in (("wrong", "That is not the token"), ("t0ken", "2 concerns")):
             page.get_by_label("TAXASTREAM_TOKEN").fill(token)
@@ -183,7 +182,7 @@ def test_a_token_troubles_and_the_runs_of_a_worker(page, tmp_path):
 
 
 def test_another_site_in_the_same_browser_reads_and_changes_nothing(browser, tmp_path):
-    add_alert(invent_out(tmp_path, [("pond", lineage(1), 500)]), "one")
+    add_alert(synthetic_out(tmp_path, [("pond", lineage(1), 500)]), "one")
     attempts = """async (url) => {
         const read = (path, options) => fetch(url + path, options).then((reply) => reply.text(), () => "");
         const body = '{"mark": "dismissed"}', mark = "/api/alerts/one/mark";
@@ -191,7 +190,7 @@ def test_another_site_in_the_same_browser_reads_and_changes_nothing(browser, tmp
                 await read(mark, {method: "POST", mode: "no-cors", body})].map((text) => text.length > 0);
     }"""
     with ExitStack() as stack:
-        url = stack.enter_context(serving(Metrics(), 0, out=tmp_path))
+        url = stack.enter_context(serving(Metrics(), 0, out=Answers(tmp_path)))
         other, page = stack.enter_context(serving(Metrics(), 0)), stack.enter_context(browser.new_page())
         page.goto(f"{other}/healthz")
         assert page.evaluate(attempts, url) == [False] * 4

@@ -12,10 +12,9 @@ from dwca.read import DwCAReader
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.page import invent_out, lineage
+from support.page import export, lineage, synthetic_out
 from support.runs import table
-from taxastream.output.exports import counts, write_exports
-from taxastream.store.results import Results
+from taxastream.output.exports import counts
 
 DWC = "http://rs.tdwg.org/dwc/terms/"
 COD = ("Chordata", "Actinopteri", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")
@@ -28,13 +27,11 @@ ROWS = [
     ("=sea", COD, 40),
     ("blank", lineage(2), 25),
 ]
-FACTS = {"pond": {"latitude": -33.5, "longitude": 18.25, "date": "2024-05-06", "place": '"Le Lac" & <co>'}}
+METADATA = {"pond": {"latitude": -33.5, "longitude": 18.25, "date": "2024-05-06", "place": '"Le Lac" & <co>'}}
 
 
 def exported(out, rows=ROWS):
-    write_exports(
-        Results(invent_out(out, rows, FACTS | {"blank": {"control": True}, "mock": {"positive_control": True}}))
-    )
+    export(synthetic_out(out, rows, METADATA | {"blank": {"control": True}, "mock": {"positive_control": True}}))
     return out / "exports"
 
 
@@ -90,7 +87,7 @@ def test_an_occurrence_is_an_animal_at_a_place(tmp_path):
         ("pond", "Diptera", "order", "30"),
     ]
     place = [rows[1][term] for term in ("decimalLatitude", "eventDate", "locality", "sampleSizeValue")]
-    assert place == ["-33.5", "2024-05-06", FACTS["pond"]["place"], "219"]
+    assert place == ["-33.5", "2024-05-06", METADATA["pond"]["place"], "219"]
 
 
 names = st.text("aA=+@'\"/\\. <é\t", min_size=1, max_size=4)

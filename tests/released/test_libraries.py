@@ -25,6 +25,7 @@ def test_a_built_library_opens_and_takes_a_finding(released):
 
 
 @pytest.mark.parametrize("version", RELEASES)
+@pytest.mark.slow
 def test_a_default_library_with_an_added_finding_opens(version, tmp_path):
     """It has 11 MB, so the released commit makes it here."""
     out, path = unpack(version, tmp_path) / "finished", tmp_path / "site.lib"

@@ -1,6 +1,5 @@
-"""The messages and the ledger, without a broker."""
+"""The messages and the deduplicator, without a broker."""
 
-import sqlite3
 from contextlib import closing, suppress
 from dataclasses import fields
 from itertools import accumulate, groupby
@@ -16,9 +15,11 @@ from support.runs import unpacked
 from taxastream.base.errors import InputError
 from taxastream.classify.calls import Calls
 from taxastream.kafka import calls_format, reads_format
-from taxastream.kafka.deduplicator import Ledger, Span
+from taxastream.kafka.deduplicator import Deduplicator, Span
 from taxastream.sequence.batch import ReadBatch
 from taxastream.sequence.taxonomy import Taxonomy
+from taxastream.store.database import Store
+from taxastream.store.worker import Ranges
 
 COD = ("Chordata", "Actinopteri", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")
 TAXONOMY, TAXA = Taxonomy.of([COD])
@@ -33,16 +34,18 @@ def called(sequences):
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 40), st.integers(1, 9), st.booleans())))
-def test_the_ledger_lets_each_number_through_once(messages):
+def test_the_deduplicator_lets_each_number_through_once(messages):
     spans = [Span(source, at, at + (reads if each else 1), reads) for source, at, reads, each in messages]
     seen, expected = set(), []
     for span in spans:
         numbers = [(span.source, min(span.start + read, span.stop - 1)) for read in range(span.reads)]
         expected += [number not in seen for number in numbers]
         seen.update(numbers)
-    with closing(sqlite3.connect(":memory:")) as store:
-        found = [*Ledger(store).enter(spans[:3]), *Ledger(store).enter(spans[3:])]
-        rows = store.execute("SELECT count(*) FROM counted").fetchone()[0]
+    with closing(Store.connect(":memory:")) as store:
+        store.begin()
+        ranges = Ranges(store, "counted")
+        found = [*Deduplicator(ranges).enter(spans[:3]), *Deduplicator(ranges).enter(spans[3:])]
+        rows = len(list(ranges))
     assert found == expected
     assert rows == sum((source, number - 1) not in seen for source, number in seen)
 

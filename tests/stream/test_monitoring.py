@@ -37,12 +37,14 @@ def serve(tmp_path):
         yield start
 
 
+@pytest.mark.slow
 def test_the_rules_and_their_tests_pass():
     promtool("check", "config", "--syntax-only", DEPLOY / "prometheus/prometheus.yml")
     promtool("check", "rules", DEPLOY / "prometheus/rules.yml")
     promtool("test", "rules", DEPLOY / "prometheus/rules.test.yml")
 
 
+@pytest.mark.slow
 def test_a_novel_animal_ends_as_a_firing_alert_and_every_panel_has_data(
     topics, fish, library_without_gadidae, out, tmp_path, serve
 ):

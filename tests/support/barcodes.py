@@ -1,4 +1,4 @@
-"""Invented barcodes, and shortcuts to what the core says of sequences."""
+"""Synthetic barcodes, and shortcuts to what the core says of sequences."""
 
 from functools import cache
 

@@ -22,7 +22,7 @@ from taxastream.kafka.settings import BrokerSettings
 
 USER, PASSWORD = "lab", "pond-dipping-7"
 
-_ports = itertools.count(10_000 + os.getpid() % 90 * 100)
+_ports = itertools.count(10_000 + os.getpid() % 18 * 100 + 2000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 
 
 def free_port():

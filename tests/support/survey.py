@@ -1,7 +1,6 @@
-"""Invented animals, their reads, and a survey to give them to."""
+"""Synthetic barcodes, their reads, and a survey to give them to."""
 
 import random
-import sqlite3
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,11 +8,20 @@ import numpy as np
 
 from support.barcodes import barcode_of, default_classifier
 from support.runs import FORWARD, REVERSE, dna, turned
+from taxastream.cluster.reads import AlignedReads
+from taxastream.cluster.shard import Shard
+from taxastream.forecast.model import Forecaster
 from taxastream.references.simulate import ADAPTER, Noise, sequence_reads
 from taxastream.references.synthetic import relative_of
 from taxastream.sequence.batch import ReadBatch
-from taxastream.survey.alerts import events
+from taxastream.store.clusters import ClusterStore
+from taxastream.store.database import Store
+from taxastream.store.otus import SurveyStore
+from taxastream.survey.barcodes import Barcodes
+from taxastream.survey.otu_table import OtuTable
 from taxastream.survey.survey import Survey
+
+FORECASTER = Forecaster()
 
 
 def relative(barcode, distance, seed=0):
@@ -56,45 +64,53 @@ def mixed(*groups, seed=0):
     return reads
 
 
+def batch_of_reads(reads):
+    samples, bases, qualities = zip(*reads, strict=True)
+    names, sample_of = np.unique(samples, return_inverse=True)
+    batch = ReadBatch.of("", [""] * len(bases), bases, qualities if qualities[0] else ())
+    return replace(batch, samples=names.tolist(), sample_of=sample_of.astype(np.int32))
+
+
 def fastq_of(reads):
     return "".join(f"@r{at}\n{bases}\n+\n{qualities}\n" for at, (_, bases, qualities) in enumerate(reads))
 
 
 class Surveyed:
-    """A survey on a store in memory."""
+    """A shard and a survey on a store in memory."""
 
-    def __init__(self, using=None, **options):
-        self.classifier, self._options = using or default_classifier(), options
-        self.connection = sqlite3.connect(":memory:", isolation_level=None)
-        self.connection.execute("BEGIN")
+    def __init__(self, using=None, watchlist=None, controls=()):
+        self.classifier, self._options = using or default_classifier(), (watchlist, controls)
+        self.store = Store.connect(":memory:")
+        self.store.begin()
+        self.clusters, self.stored = ClusterStore(self.store), SurveyStore(self.store)
         self.reopen()
 
     def reopen(self):
-        self.survey = Survey(self.connection, self.classifier, **self._options)
+        self.shard = Shard(self.clusters, self.classifier.model.profile)
+        self.survey = Survey(self.stored, Barcodes(self.classifier, FORECASTER), OtuTable(*self._options))
 
     def add(self, reads, size=512):
         for start in range(0, len(reads), size):
-            samples, bases, qualities = zip(*reads[start : start + size], strict=True)
-            names, sample_of = np.unique(samples, return_inverse=True)
-            batch = ReadBatch.of("", [""] * len(bases), bases, qualities if qualities[0] else ())
-            batch = replace(batch, samples=names.tolist(), sample_of=sample_of.astype(np.int32))
-            alignment = self.classifier.align(batch)
-            self.survey.add(batch, alignment, self.classifier.call(batch, alignment))
-            self.survey.save()
+            aligned = AlignedReads.of(*self.classifier.classify(batch_of_reads(reads[start : start + size])))
+            self.survey.add(aligned.samples(), self.shard.add(aligned))
+            self.clusters.apply(self.shard.flush())
+            self.survey.take_events()
         return self
 
     def finish(self):
+        for sample in self.clusters.samples():
+            if sample not in self.survey.finished:
+                self.survey.conclude(sample, self.shard.finish(sample))
         self.survey.finish()
-        self.survey.save()
         return self
 
     @property
     def taxa(self):
-        return self.survey.taxa()
+        return self.survey.otus()
 
     @property
     def sequences(self):
-        return [taxon.finding.barcode.sequence for taxon in self.taxa]
+        return [taxon.otu.barcode.sequence for taxon in self.taxa]
 
     @property
     def statuses(self):
@@ -102,7 +118,7 @@ class Surveyed:
 
     @property
     def events(self):
-        return events(self.connection)
+        return self.stored.events()
 
     @property
     def alerts(self):

@@ -5,10 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.survey import Surveyed, bee, fly, mixed, reads_of, relative, stranger, survey
-from taxastream.base.errors import InputError
-from taxastream.cluster import assign as gather
-from taxastream.cluster import clusters
+from taxastream.cluster import assign, clusters
 from taxastream.sequence.batch import UNCLASSIFIED
+from taxastream.store.alerts import alert_json
 
 
 def test_an_unknown_animal_is_one_alert_that_rises_through_its_levels():
@@ -23,7 +22,7 @@ def test_an_unknown_animal_is_one_alert_that_rises_through_its_levels():
 
 def test_an_alert_carries_its_evidence():
     [alert] = survey(mixed(reads_of(stranger(), 40), reads_of(fly(), 40))).alerts
-    line = json.loads(alert.json(), parse_constant=pytest.fail)
+    line = json.loads(alert_json(alert), parse_constant=pytest.fail)
     assert (line["kind"], line["sample"], line["consensus"]) == ("novel", "pond", stranger())
     assert (line["lineage"]["class"], line["lineage"]["species"]) == ("Insecta", "")
     assert len(line["nearest"]) == 5
@@ -138,20 +137,20 @@ def test_batches_restarts_and_early_finishes_change_nothing(eventful, steps):
 
 def test_what_is_rolled_back_comes_again_the_same():
     reads, run = reads_of(stranger(), 60), Surveyed()
-    run.add(reads[:15]).connection.executescript("BEGIN")  # commits first
-    run.add(reads[15:]).connection.execute("ROLLBACK")
-    run.connection.execute("BEGIN")
+    run.add(reads[:15]).store.commit()
+    run.add(reads[15:]).store.execute("ROLLBACK")
+    run.store.execute("BEGIN")
     run.reopen()
     assert run.add(reads[15:]).finish().alerts == survey(reads).alerts
 
 
 def test_singletons_are_bounded_and_do_not_crowd_out_an_animal():
-    junk = [read for seed in range(gather.MOST_YOUNG + 300) for read in [("pond", relative(fly(), 0.12, seed), "")]]
+    junk = [read for seed in range(assign.MOST_SEEDS + 300) for read in [("pond", relative(fly(), 0.12, seed), "")]]
     animal = [(sample, bases, "") for sample, bases, _ in reads_of(stranger(), 30)]
     run = Surveyed().add(junk[:-100] + mixed(junk[-100:], animal)).finish()
     assert run.sequences == [stranger()]
-    assert run.connection.execute("SELECT count(*) FROM survey_clusters").fetchone()[0] <= gather.MOST_YOUNG + 1
-    assert run.connection.execute("SELECT count(*) FROM survey_reads").fetchone()[0] <= gather.MOST_YOUNG + 30
+    assert run.store.execute("SELECT count(*) FROM survey_clusters").fetchone()[0] <= assign.MOST_SEEDS + 1
+    assert run.store.execute("SELECT count(*) FROM survey_reads").fetchone()[0] <= assign.MOST_SEEDS + 30
 
 
 def test_rare_chimeras_of_a_long_run_make_no_rows(monkeypatch):
@@ -163,10 +162,3 @@ def test_rare_chimeras_of_a_long_run_make_no_rows(monkeypatch):
         reads_of(stranger(), 14),
     ]
     assert survey(mixed(*groups)).sequences[2:] == [stranger()]
-
-
-def test_a_store_of_a_later_format_is_refused():
-    run = Surveyed()
-    run.connection.execute("UPDATE survey_format SET version = 99")
-    with pytest.raises(InputError, match="format 99"):
-        run.reopen()

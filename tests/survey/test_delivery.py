@@ -16,10 +16,11 @@ from support.runs import put, wait_for
 from support.survey import Surveyed, fastq_of, reads_of, stranger, survey
 from taxastream.base.errors import SettingError
 from taxastream.cli.main import main
-from taxastream.notify import notifier as delivery
-from taxastream.notify.notifier import Delivery
+from taxastream.notify import notifier
+from taxastream.notify.notifier import Notifiers
 from taxastream.notify.receivers import receivers
 from taxastream.output.taxa import AlertFile
+from taxastream.store.alerts import alert_json
 
 ALERTMANAGER = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
 
@@ -41,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def mock(monkeypatch):
-    monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(notifier, "FIRST_PAUSE", 0.01)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.bodies, server.statuses, server.open = [], [], threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/hook/s3cret"
@@ -53,7 +54,7 @@ def mock(monkeypatch):
 
 
 def deliver(run, patience=10, webhook=None, slack=None, alertmanager=None):
-    sending = Delivery(run.connection, receivers(webhook, slack, alertmanager))
+    sending = Notifiers(run.stored, receivers(webhook, slack, alertmanager))
     sending.step()
     return sending.close(patience)
 
@@ -93,7 +94,7 @@ def test_a_receiver_that_is_down_holds_up_no_other(mock):
 def test_a_receiver_that_hangs_does_not_hold_up_the_run(mock):
     mock.open.clear()
     run, reads = Surveyed(), reads_of(stranger(), 40)
-    sending = Delivery(run.connection, receivers(mock.url, None, None))
+    sending = Notifiers(run.stored, receivers(mock.url, None, None))
     for start in range(0, 40, 10):
         run.add(reads[start : start + 10])
         sending.step()
@@ -112,6 +113,7 @@ def test_slack_gets_changes_of_level_and_a_sample_name_stays_text(mock):
     assert message["blocks"][-1]["text"]["text"] == stranger()
 
 
+@pytest.mark.slow
 def test_alertmanager_fires_an_alert_at_its_level_until_it_is_withdrawn(tmp_path):
     require(ALERTMANAGER, "Alertmanager is missing")
     url = f"http://127.0.0.1:{free_port()}"
@@ -146,7 +148,7 @@ def test_a_wrong_url_is_refused_without_being_shown(url):
 @pytest.mark.parametrize("damage", [lambda text: text[:-50], lambda text: "", lambda text: "x" + text])
 def test_alerts_jsonl_is_mended_from_the_store(tmp_path, damage):
     run, path = survey(reads_of(stranger(), 40)), tmp_path / "alerts.jsonl"
-    whole = "".join(event.json() + "\n" for event in run.events)
+    whole = "".join(alert_json(event) + "\n" for event in run.events)
     path.write_text(damage(whole))
-    AlertFile(tmp_path, run.connection).sync()
+    AlertFile(tmp_path, run.stored).sync()
     assert path.read_text() == whole

@@ -11,7 +11,7 @@ from support.barcodes import barcode_of
 from support.runs import FORWARD, REVERSE, dna, turned
 from support.survey import amplicon, bee, fly, mixed, reads_of, relative, sequenced, stranger, survey
 from taxastream.references.simulate import ADAPTER
-from taxastream.survey import checks
+from taxastream.sequence import coi
 
 
 def with_codon(barcode, number, codon):
@@ -26,14 +26,14 @@ def plain_place(barcode):
 def test_reads_of_both_strands_are_one_taxon_on_the_forward_strand():
     result = survey(sequenced([fly()] * 40))
     assert result.sequences == [fly()]
-    assert result.taxa[0].finding.reads == 40
+    assert result.taxa[0].otu.reads == 40
 
 
 @pytest.mark.parametrize("barcode", [slice(None), slice(30, 640)], ids=["whole", "shorter than the frame"])
 def test_adapters_tags_and_primers_are_not_in_the_consensus(barcode):
     result = survey(reads_of(fly()[barcode], 40))
     assert result.sequences == [fly()[barcode]]
-    assert result.taxa[0].finding.barcode.lineage[-1] == "Drosophila suzukii"
+    assert result.taxa[0].otu.barcode.lineage[-1] == "Drosophila suzukii"
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_concatemers_and_fold_backs_count_once_and_are_no_novel_taxon():
     odd = [one + one, one + turned(one), one + other, one[:500] + turned(one[:500])] * 30
     result = survey(mixed(reads_of(fly(), 200), reads_of(bee(), 100), sequenced(odd)))
     assert result.sequences == [fly(), bee()]
-    assert 400 <= sum(taxon.finding.reads for taxon in result.taxa) <= 420
+    assert 400 <= sum(taxon.otu.reads for taxon in result.taxa) <= 420
     assert not result.events
 
 
@@ -94,7 +94,7 @@ def test_two_species_three_percent_apart_are_two_taxa(error, counts):
         for at, (barcode, count) in enumerate(zip(pair, counts, strict=True))
     ]
     result = survey(mixed(*groups))
-    found = {taxon.finding.barcode.sequence: taxon.finding.reads for taxon in result.taxa}
+    found = {taxon.otu.barcode.sequence: taxon.otu.reads for taxon in result.taxa}
     assert found == {barcode: pytest.approx(count, rel=0.25) for barcode, count in zip(pair, counts, strict=True)}
 
 
@@ -111,7 +111,7 @@ def test_haplotypes_of_one_species_are_one_taxon_with_the_commoner_sequence():
     options = {"error": 0.002, "indel_share": 0}
     result = survey(mixed(reads_of(stranger(), 600, **options), reads_of(rarer, 200, **options)))
     assert result.sequences == [stranger()]
-    assert result.taxa[0].finding.reads == 800
+    assert result.taxa[0].otu.reads == 800
     assert len(result.alerts) == 1
 
 
@@ -155,10 +155,8 @@ def test_aga_is_a_stop_in_a_vertebrate_and_serine_in_an_insect():
 
 
 def test_the_stop_codons_are_those_of_ncbi_codes():
-    for code in {*checks.CODES.values(), checks.VERTEBRATE}:
-        assert set(checks.STOPS.get(code, checks.USUAL_STOPS)) == set(
-            CodonTable.unambiguous_dna_by_id[code].stop_codons
-        )
+    for code in {*coi.CODES.values(), coi.VERTEBRATE}:
+        assert set(coi.STOPS.get(code, coi.USUAL_STOPS)) == set(CodonTable.unambiguous_dna_by_id[code].stop_codons)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +164,7 @@ def test_the_stop_codons_are_those_of_ncbi_codes():
     [("Chordata Mammalia", 2), ("Chordata Ascidiacea", 13), ("Chordata", 5), ("Echinodermata", 9), ("", 5)],
 )
 def test_a_lineage_has_its_own_genetic_code(names, code):
-    assert checks.genetic_code((*names.split(), *[""] * 6)[:6]) == code
+    assert coi.genetic_code((*names.split(), *[""] * 6)[:6]) == code
 
 
 @pytest.mark.parametrize("change", ["deletion", "insertion"])

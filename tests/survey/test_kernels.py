@@ -23,10 +23,10 @@ def kept(bases):
 
 @given(SEEDS)
 def test_distances_count_mismatches_at_sure_bases(seed):
-    frames = np.random.default_rng(seed).integers(0, MISSING + 1, (5, PROFILE_LENGTH), np.uint8)
-    compared = (frames[0] < DOUBT) & (frames != MISSING)
-    expected = [(compared & (frames % 4 != frames[0])).sum(axis=1), compared.sum(axis=1)]
-    assert distances(pack(frames[:1]), pack(frames), np.arange(5)).T.tolist() == np.array(expected).tolist()
+    codes = np.random.default_rng(seed).integers(0, MISSING + 1, (5, PROFILE_LENGTH), np.uint8)
+    compared = (codes[0] < DOUBT) & (codes != MISSING)
+    expected = [(compared & (codes % 4 != codes[0])).sum(axis=1), compared.sum(axis=1)]
+    assert distances(pack(codes[:1]), pack(codes), np.arange(5)).tolist() == np.array(expected).tolist()
 
 
 @given(st.lists(st.tuples(st.integers(0, 500), st.integers(100, 158)), max_size=60), st.integers(1, 5))

@@ -64,7 +64,7 @@ def test_pooled_fish_are_three_taxa_and_no_alert(fish, library, shuffled):
     reads = sorted(reads, key=lambda read: read[2][50:]) if shuffled else reads
     for classifier in (Classifier.open(library, device="cpu"), None):
         result = survey(reads, classifier)
-        assert sorted(taxon.finding.barcode.lineage[-1] for taxon in result.taxa) == FISH
+        assert sorted(taxon.otu.barcode.lineage[-1] for taxon in result.taxa) == FISH
         assert not result.events
 
 
@@ -82,7 +82,7 @@ def test_protists_and_fungi_of_a_water_sample_raise_no_alert(data):
 
 def test_flongle_specimens_match_their_reference_barcodes(flongle):
     reads, truth = flongle
-    commonest = {taxon.finding.sample: taxon.finding.barcode.sequence for taxon in reversed(survey(reads).taxa)}
+    commonest = {taxon.otu.sample: taxon.otu.barcode.sequence for taxon in reversed(survey(reads).taxa)}
     assert statistics.median(identity(commonest[name], barcode) for name, barcode in truth.items()) >= 99.8
 
 

@@ -32,17 +32,20 @@ def main(demo: DemoSettings, survey: SurveySettings, server: ServerSettings) -> 
     from taxastream.metrics import Metrics
     from taxastream.output.terminal import summary_text
     from taxastream.run.files import classify_files
+    from taxastream.web.answers import Answers
     from taxastream.web.server import serving
 
-    metrics, reads = Metrics(), write_reads(demo.out)
+    metrics, answers, reads = Metrics(), Answers(demo.out), write_reads(demo.out)
     with ExitStack() as stack:
         if server.port is not None or not demo.exit:
-            address = stack.enter_context(serving(metrics, server.port or 0, server.host, server.token, out=demo.out))
+            address = stack.enter_context(serving(metrics, server.port or 0, server.host, server.token, out=answers))
             log.info("Serving the page at %s/", address)
         if not demo.exit:
             _open_browser(address)
         out, labels = OutSettings(out=demo.out), {"simulated": True}
-        status = classify_files(reads, out, ClassifierSettings(), survey, SheetSettings(), None, metrics, labels)
+        status = classify_files(
+            reads, out, ClassifierSettings(), survey, SheetSettings(), None, metrics, answers, labels
+        )
         if not sys.stdout.isatty():  # where the run itself has kept quiet; a demo is there to be seen
             print(summary_text(demo.out), flush=True)
         if not demo.exit:

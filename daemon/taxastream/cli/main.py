@@ -5,8 +5,6 @@ is a group of settings, its docstring is its help, and it may return an exit sta
 """
 
 import argparse
-import atexit
-import gc
 import importlib
 import logging
 import os
@@ -15,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from taxastream.base.errors import SettingError, TaxastreamError
+from taxastream.base.process import tune_process
 from taxastream.cli import options
 
 Command = Callable[..., int | None]
@@ -30,9 +29,6 @@ COMMANDS = {
     "forecast": "forecast along sequences, and find where they surprise",
     "check": "find before a run what would fail in it",
 }
-# The other commands give each thread a batch of its own, so thread pools inside the libraries would only compete.
-USES_THREAD_POOLS = {"library", "train"}
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 log = logging.getLogger("taxastream")
 
@@ -62,8 +58,8 @@ def known_settings() -> set[str]:
 
 def _run(arguments: list[str], own_process: bool) -> int | None:
     name = _choose("taxastream", COMMANDS, arguments)
-    if own_process:
-        _tune_process(name)
+    if own_process and name != "train":  # which needs SciPy, and torch's extensions complain of what is not collected
+        tune_process(thread_pools=name == "library")
     commands, program = _load(name), f"taxastream {name}"
     helps = {key: (command.__doc__ or "").partition("\n")[0] for key, command in commands.items()}
     key = "" if "" in commands else _choose(program, helps, arguments)
@@ -75,20 +71,6 @@ def _run(arguments: list[str], own_process: bool) -> int | None:
     path = given["config"] or os.environ.get(options.PREFIX + "CONFIG", "")
     config = options.read_config(Path(path), known_settings()) if path else {}
     return command(**options.make_groups(command, given, config, Path(path)))
-
-
-def _tune_process(command: str) -> None:
-    if command not in USES_THREAD_POOLS:
-        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    if command == "train":  # needs SciPy, and torch's extensions complain of what is not collected
-        return
-    # numba takes 0.1 s to import SciPy's BLAS if it is installed, and no kernel uses it.
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
-    # Imports make some 100,000 objects that never die. Collecting among them costs 0.1 s now and 0.2 s at the exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    # Once glibc has freed a block this large, it keeps the memory of one batch for the next, and saves its page faults.
-    bytes(16 << 20)
 
 
 def _load(name: str) -> Mapping[str, Command]:

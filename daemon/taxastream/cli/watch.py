@@ -31,11 +31,12 @@ def main(
     """Follow a run as it is written, until it has ended and all is read. The same command resumes it."""
     from taxastream.metrics import Metrics
     from taxastream.run.files import classify_files
+    from taxastream.web.answers import Answers
     from taxastream.web.server import serving
 
-    metrics = Metrics()
+    metrics, answers = Metrics(), Answers(out.out)
     with ExitStack() as stack:
         if server.port is not None:
-            address = stack.enter_context(serving(metrics, server.port, server.host, server.token, out=out.out))
+            address = stack.enter_context(serving(metrics, server.port, server.host, server.token, out=answers))
             logging.getLogger(__name__).info("Serving the page at %s/", address)
-        return classify_files([given.run_dir], out, core, survey, sheets, following, metrics)
+        return classify_files([given.run_dir], out, core, survey, sheets, following, metrics, answers)

@@ -1,7 +1,7 @@
-"""Give each read to the nearest cluster that it fits, or let it start one.
+"""Assign each read to the nearest cluster that it fits, or let it start one.
 
-A sample's clusters are rows of a table. The first rows are mature: they are compared by their consensus. The rest are
-young: they are compared by the read that started them, and only with reads that fit no mature cluster.
+A sample's clusters are rows of a table. The first rows are consensus clusters, which a read meets by their consensus.
+The rest are seed clusters: a read that fits no consensus cluster meets those by the read that started them.
 """
 
 from typing import Any
@@ -15,30 +15,30 @@ from taxastream.base.simd import popcount
 from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream.sequence.planes import COVERED, HIGH, LOW, SURE, WORDS, mismatches
 
-MOST_YOUNG = 4096  # a sample; past it, the one that has waited longest for another read gives way
-PATIENCE = 100_000  # reads of the sample that a young cluster may wait longer, for each read that it has
-FIRST_MARK = 10
+MOST_SEEDS = 4096  # a sample; past it, the one that has waited longest for another read gives way
+PATIENCE = 100_000  # reads of the sample that a seed cluster may wait longer, for each read that it has
+FIRST_REVIEW = 10
 FIRST_DEPTH = 25
 FIRST_TOLERANCE = 0.005
 LEAST_COMPARED = 40
 GLANCE = 3  # words in the middle of a read, which tell it from all but its close relatives
 SIGMAS = 2.5
-# Mismatches at sure cells for each error of a read: a third with even errors, a tenth where qualities mark the bad
+# Mismatches at sure bases for each error of a read: a third with even errors, a tenth where qualities mark the bad
 # bases. A cluster starts from the first, and learns its own from its first reads.
 USUAL_SHARE, PRIOR_ERRORS, LEARNING_READS = 0.33, 40.0, 60
 LEAST_ERROR = 0.005
-BIN = 32  # frame positions that share a count of kept reads
+BIN = 32  # profile positions that share a count of kept reads
 BINS = (PROFILE_LENGTH + BIN // 2) // BIN
 
 CLUSTER = np.dtype(
     [
-        ("serial", "<i8"),  # the sample's clock when it started
+        ("serial", "<i8"),  # the sample's clock when it started; the clock counts reads and other changes
         ("seen", "<i8"),  # the sample's clock at its last change
         ("reads", "<i8"),
-        ("mark", "<i8"),  # the count of reads at which it is next looked at
+        ("review_at", "<i8"),  # the count of reads at which it is next looked at
         ("kept", "<i8"),  # reads that are stored for its consensus
-        ("used", "<i8"),  # kept reads at its last consensus; 0 while it is young
-        ("start", "<i8"),  # in the frame
+        ("used", "<i8"),  # kept reads at its last consensus; 0 for a seed cluster
+        ("start", "<i8"),  # in the profile
         ("end", "<i8"),
         ("noise", "<f8"),  # the error of the read that stands for it, or the weakness of its consensus
         ("error", "<f8"),  # of the reads in its consensus
@@ -52,17 +52,18 @@ CLUSTER = np.dtype(
 )
 Table = NDArray[Any]  # of CLUSTER
 PLANES = (4, WORDS)
-MATURE, SIZE, CLOCK = range(3)  # a sample's counters
+WITH_CONSENSUS, SIZE, CLOCK = range(3)  # a sample's counters: consensus clusters, all clusters, and its clock
+KEPT_BY, EVICTED = range(2)
 NONE = -1
 
 
 @kernel
 def nearest(
-    table: Table, centres: Words, first: int, last: int, planes: Words, read: int, span: Ints, error: float
+    table: Table, centres: Words, first: int, last: int, planes: Words, read: int, start: int, end: int, error: float
 ) -> tuple[int, int, int]:
     """Of the slots from first to last, the nearest that the read fits, its mismatches, and the bases compared."""
     best, best_differing, best_compared = NONE, PROFILE_LENGTH, 1
-    middle = u64(min(max((span[0] + span[1]) // 128 - 1, 0), WORDS - GLANCE))
+    middle = u64(min(max((start + end) // 128 - 1, 0), WORDS - GLANCE))
     sure = i64(0)
     for word in range(middle, middle + u64(GLANCE)):
         sure += i64(popcount(planes[read, SURE, word]))
@@ -74,11 +75,11 @@ def nearest(
         if compared < LEAST_COMPARED:
             continue
         cluster = table[slot]
-        overlap = min(span[1], cluster.end) - max(span[0], cluster.start)
+        overlap = min(end, cluster.end) - max(start, cluster.start)
         share = (cluster.mismatches + USUAL_SHARE * PRIOR_ERRORS) / (cluster.errors + PRIOR_ERRORS)
         expected = compared * (error + cluster.noise) * share
         if (
-            2 * overlap < min(span[1] - span[0], cluster.end - cluster.start)
+            2 * overlap < min(end - start, cluster.end - cluster.start)
             or differing > expected + SIGMAS * np.sqrt(expected) + compared * cluster.tolerance
         ):
             continue
@@ -103,48 +104,48 @@ def _glance(planes: Words, read: int, centres: Words, slot: int, first: int) -> 
 
 
 @kernel
-def gather(
-    table: Table, centres: Words, counters: Ints, planes: Words, spans: Ints, errors: Floats, rows: Ints, kept: Ints
+def assign(
+    table: Table, centres: Words, counters: Ints, planes: Words, spans: Ints, errors: Floats, rows: Ints, fates: Ints
 ) -> tuple[int, int]:
-    """Take the reads at `rows` until a cluster reaches its mark or the table is full.
+    """Assign the reads at `rows` until a cluster is due for review or the table is full.
 
-    Returns how many were taken, and that cluster's slot. For each read taken, `kept` gets the serial of the cluster
-    that keeps it, and that of the cluster that gave way to it.
+    Returns how many were taken, and that cluster's slot. `fates` is [KEPT_BY or EVICTED, read taken]: the serial of the
+    cluster that keeps the read for its consensus, and that of the seed cluster that gave way to it.
     """
     for taken in range(len(rows)):
-        mature, size = counters[MATURE], counters[SIZE]
+        first_seed, size = counters[WITH_CONSENSUS], counters[SIZE]
         if size == len(table):
             return taken, NONE
         read = rows[taken]
-        error = max(errors[read], LEAST_ERROR)
+        start, end, error = i64(spans[read, 0]), i64(spans[read, 1]), max(errors[read], LEAST_ERROR)
         counters[CLOCK] += 1
-        kept[taken, 0] = kept[taken, 1] = NONE
-        slot, differing, compared = nearest(table, centres, i64(0), mature, planes, read, spans[read], error)
+        fates[KEPT_BY, taken] = fates[EVICTED, taken] = NONE
+        slot, differing, compared = nearest(table, centres, i64(0), first_seed, planes, read, start, end, error)
         if slot == NONE:
-            slot, differing, compared = nearest(table, centres, mature, size, planes, read, spans[read], error)
+            slot, differing, compared = nearest(table, centres, first_seed, size, planes, read, start, end, error)
         if slot == NONE:
             slot = size
-            if size - mature < MOST_YOUNG:
+            if size - first_seed < MOST_SEEDS:
                 counters[SIZE] += 1
             else:
-                slot = _stalest(table, mature, size)
-                kept[taken, 1] = table[slot].serial
+                slot = _stalest(table, first_seed, size)
+                fates[EVICTED, taken] = table[slot].serial
             clear(table, slot, counters[CLOCK])
         cluster = table[slot]
-        if slot < mature and cluster.reads < LEARNING_READS:
+        if slot < first_seed and cluster.reads < LEARNING_READS:
             cluster.mismatches += differing
             cluster.errors += compared * error
         elif cluster.reads == 0:
-            cluster.start, cluster.end, cluster.noise = spans[read, 0], spans[read, 1], error
-            for plane in range(PLANES[0]):
+            cluster.start, cluster.end, cluster.noise = start, end, error
+            for plane in range(centres.shape[1]):
                 for word in range(WORDS):
                     centres[slot, plane, word] = planes[read, SURE if plane == COVERED else plane, word]
         cluster.reads += 1
         cluster.seen = counters[CLOCK]
-        if deepen(cluster.depth, spans[read, 0], spans[read, 1], cluster.wanted):
+        if deepen(cluster.depth, start, end, cluster.wanted):
             cluster.kept += 1
-            kept[taken, 0] = cluster.serial
-        if cluster.reads >= cluster.mark:
+            fates[KEPT_BY, taken] = cluster.serial
+        if cluster.reads >= cluster.review_at:
             return taken + 1, slot
     return len(rows), NONE
 
@@ -156,25 +157,26 @@ def clear(table: Table, slot: int, clock: int) -> None:
     cluster.serial = cluster.seen = clock
     cluster.reads = cluster.kept = cluster.used = 0
     cluster.mismatches = cluster.errors = 0.0
-    cluster.mark, cluster.wanted, cluster.tolerance = FIRST_MARK, FIRST_DEPTH, FIRST_TOLERANCE
-    for place in range(BINS):
-        cluster.depth[place] = 0
+    cluster.review_at, cluster.wanted, cluster.tolerance = FIRST_REVIEW, FIRST_DEPTH, FIRST_TOLERANCE
+    for at in range(BINS):
+        cluster.depth[at] = 0
 
 
 @kernel
 def deepen(depth: Ints, start: int, end: int, wanted: int) -> bool:
-    """Count a read into the depth if it covers a part of the frame that has fewer reads than are wanted."""
+    """Count a read into the depth if it covers a part of the profile that has fewer reads than are wanted."""
     first, last = (start + BIN // 2) // BIN, (end + BIN // 2) // BIN
     shallow = False
-    for place in range(first, last):
-        shallow |= depth[place] < wanted
-    for place in range(first, last):
-        depth[place] += shallow
+    for at in range(first, last):
+        shallow |= depth[at] < wanted
+    for at in range(first, last):
+        depth[at] += shallow
     return shallow
 
 
 @step
 def _stalest(table: Table, first: int, last: int) -> int:
+    """The seed cluster that has waited longest for another read, allowing for its size."""
     best, least = first, (np.inf, 0)
     for slot in range(first, last):
         worth = (np.float64(table[slot].seen + PATIENCE * table[slot].reads), table[slot].serial)
@@ -185,8 +187,8 @@ def _stalest(table: Table, first: int, last: int) -> int:
 
 @kernel
 def distances(planes: Words, centres: Words, slots: Ints) -> Ints:
-    """[slot, 2]: mismatches of these centres to the sure bases of one packed frame, and the bases compared."""
-    counts = np.empty((len(slots), 2), np.int64)
+    """Two rows: the mismatches of these centres to the sure bases of one packed sequence, and the bases compared."""
+    counts = np.empty((2, len(slots)), np.int64)
     for at, slot in enumerate(slots):
-        counts[at, 0], counts[at, 1] = mismatches(planes, 0, centres, slot, SURE)
+        counts[0, at], counts[1, at] = mismatches(planes, 0, centres, slot, SURE)
     return counts

@@ -10,7 +10,7 @@ import spoa
 
 from taxastream.base.arrays import Bytes, Ints
 from taxastream.cluster.assign import BIN, BINS, deepen
-from taxastream.cluster.frameshifts import DISPUTED, edited, shifts, slips, stretches
+from taxastream.cluster.frameshifts import DISPUTED, edited, homopolymer_errors, shifts, stretches
 from taxastream.cluster.pileup import Aligner, KeptRead, Pileup
 from taxastream.cluster.split import second_animal
 from taxastream.cluster.trim import barcode_span
@@ -31,17 +31,20 @@ SPLIT_READS_PER_ERROR = 20  # noisy reads share errors, so more of them must agr
 
 @dataclass(frozen=True)
 class Consensus:
+    """A cluster's barcode, and how far its reads agree on it."""
+
     draft: str  # with its flanks, to be polished again when more reads have come
     sequence: str  # the barcode alone
     firm: str  # the same, with N where the reads disagree
-    frame: Bytes  # of the firm bases
-    slips: int  # indels that were mended by the reading frame
-    loose: tuple[int, ...]  # places in the sequence where the reads disagree
+    codes: Bytes  # [profile position]: the firm bases
+    mended: int  # homopolymer errors that were mended by the reading frame
+    loose: tuple[int, ...]  # bases of the sequence where the reads disagree
     stretches: Sequence[range]  # of codons in the sequence
     error: float  # of its reads
 
     @property
     def weakness(self) -> float:
+        """The share of the bases on which the reads disagree."""
         return (self.firm.count("N") - self.sequence.count("N")) / len(self.firm)
 
     @property
@@ -49,13 +52,13 @@ class Consensus:
         return shifts(self.sequence, self.stretches)
 
     def in_doubt(self, at: int) -> bool:
-        """The reads disagree near this place, so an indel there may be theirs."""
+        """Whether the reads disagree near this base, so that an indel there may be their error."""
         return any(abs(at - loose) <= NEAR_DOUBT for loose in self.loose)
 
     @property
     def settled(self) -> bool:
-        """More reads would change nothing."""
-        return not (self.weakness or self.slips or self.shifts) and len(self.loose) <= MOST_LOOSE
+        """Whether more reads would change nothing."""
+        return not (self.weakness or self.mended or self.shifts) and len(self.loose) <= MOST_LOOSE
 
 
 def resolve(
@@ -63,7 +66,7 @@ def resolve(
 ) -> list[tuple[Sequence[KeptRead], Consensus]]:
     """The reads of each animal among these, with its consensus; the one with most reads first.
 
-    `draft` is that of an earlier consensus over the same part of the frame, or empty.
+    `draft` is that of an earlier consensus over the same part of the profile, or empty.
     """
     pileup = Pileup.of(reads, draft or _draft(reads))
     for _ in range(POLISHING_ROUNDS):
@@ -78,12 +81,12 @@ def resolve(
 
 
 def distinct(reads: Sequence[KeptRead]) -> list[KeptRead]:
-    """Without copies of noisy reads, as of a file that was given twice: their errors would outvote the truth."""
+    """The reads without copies of noisy ones, as from a file given twice: their errors would outvote the truth."""
     return list({read.bases if read.error > COPIED_ERROR else at: read for at, read in enumerate(reads)}.values())
 
 
 def tile(reads: Sequence[KeptRead], depth: Ints, wanted: int) -> list[KeptRead]:
-    """The best of the reads that bring each part of the frame to the wanted depth, which is updated."""
+    """The best of the reads that bring each part of the profile to the wanted depth, which is updated."""
     ranked = sorted(reads, key=lambda read: (read.start - read.end) * (1 - 4 * read.error))
     return [read for read in ranked if deepen(depth, read.start, read.end, wanted)]
 
@@ -104,7 +107,7 @@ def _draft(reads: Sequence[KeptRead]) -> str:
 
 
 def _poa(sequences: Sequence[str]) -> str:
-    """spoa's time grows with the square of the length, so the sequences are cut at a word that each has once."""
+    """spoa's consensus, in pieces cut at words that each sequence has once: its time is quadratic in the length."""
     if len(set(sequences)) == 1:
         return sequences[0]
     length = len(sequences[0])
@@ -122,11 +125,11 @@ def _poa(sequences: Sequence[str]) -> str:
 def _finish(pileup: Pileup, error: float, align: Aligner) -> Consensus:
     start, end = barcode_span(pileup, align(batch_of([pileup.draft])))
     weak, disputed = pileup.weak(), np.maximum(*pileup.indel_shares()) >= DISPUTED
-    mended = slips(pileup, start, end, align) if weak[start:end].mean() <= MOST_WEAKNESS else []
+    mended = homopolymer_errors(pileup, start, end, align) if weak[start:end].mean() <= MOST_WEAKNESS else []
     marks = edited(np.where(weak, b"N", np.where(disputed, b"?", b"."))[start:end].tobytes().decode(), mended, ".")
     sequence = edited(pileup.draft[start:end], mended)
     firm = edited(letters(np.where(weak, MISSING, encode(pileup.draft))[start:end]), mended)
     alignment = align(batch_of([firm]))
-    frame = np.where(alignment.aligned[0] & (alignment.codes[0] < DOUBT), alignment.codes[0], MISSING).astype(np.uint8)
+    codes = np.where(alignment.aligned[0] & (alignment.codes[0] < DOUBT), alignment.codes[0], MISSING).astype(np.uint8)
     loose = tuple(mark.start() for mark in re.finditer("[N?]", marks))
-    return Consensus(pileup.draft, sequence, firm, frame, len(mended), loose, stretches(firm, alignment), error)
+    return Consensus(pileup.draft, sequence, firm, codes, len(mended), loose, stretches(firm, alignment), error)

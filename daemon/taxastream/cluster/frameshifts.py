@@ -19,26 +19,28 @@ CONTESTED = 0.08  # the share of reads from which an indel may be the truth, if 
 DISPUTED = 0.2  # and if it is not
 SLIPPERY = 0.02  # disputed indels a base, from which even a run of three may lose a base in nearly all reads, as on R9
 NANOPORE_INDELS = 0.001  # a base; Illumina reads have far fewer
-LEAST_GAIN = 3.0  # bits of likeness to COI that a mended slip must bring; an indel costs 6
+LEAST_GAIN = 3.0  # bits of likeness to COI that a mended indel must bring; an indel costs 6
 SUPPORT_BITS = 6.0  # what the support of all reads would add to that
-MOST_SLIPS = 12
+MOST_MENDED = 12
 LEAST_SHIFTED = 24  # bases
 UNREAD = "N" * 5
 
 
 class Edit(NamedTuple):
+    """One base more or less in a sequence."""
+
     at: int
     added: str  # the base that goes in before `at`; where empty, the base at `at` goes out
 
 
 def edited(sequence: str, edits: list[Edit], mark: str = "") -> str:
-    """`mark` stands in for the bases that are added."""
+    """The sequence with the edits made. `mark` stands in for the bases that are added."""
     for at, added in sorted(edits, reverse=True):
         sequence = sequence[:at] + (added and (mark or added)) + sequence[at + (not added) :]
     return sequence
 
 
-def slips(pileup: Pileup, start: int, end: int, align: Aligner) -> list[Edit]:
+def homopolymer_errors(pileup: Pileup, start: int, end: int, align: Aligner) -> list[Edit]:
     """The edits that restore the reading frame of this part of the draft, among those that read error would explain.
 
     Most nanopore reads may drop the same base of a homopolymer, and then no depth corrects it.
@@ -46,7 +48,7 @@ def slips(pileup: Pileup, start: int, end: int, align: Aligner) -> list[Edit]:
     sequence = pileup.draft[start:end]
     support: dict[Edit, float] = {}
     chosen: list[Edit] = []
-    while len(chosen) < MOST_SLIPS and (now := align(batch_of([mended := edited(sequence, chosen)]))).indel_rate[0]:
+    while len(chosen) < MOST_MENDED and (now := align(batch_of([mended := edited(sequence, chosen)]))).indel_rate[0]:
         support = support if chosen else _candidates(pileup, start, end)
         broken = bool(shifts(mended, stretches(mended, now)))
         if not (edits := [edit for edit, share in support.items() if broken or share >= DISPUTED]):
@@ -61,7 +63,7 @@ def slips(pileup: Pileup, start: int, end: int, align: Aligner) -> list[Edit]:
 
 
 def _candidates(pileup: Pileup, start: int, end: int) -> dict[Edit, float]:
-    """Each with the share of reads that have it."""
+    """The edits that read error may call for, each with the share of reads that have it."""
     deleted, inserted = (shares[start:end] for shares in pileup.indel_shares())
     support = {Edit(at, ""): deleted[at] for at in np.flatnonzero(deleted >= CONTESTED).tolist()}
     for at in np.flatnonzero(inserted >= CONTESTED).tolist():
@@ -76,6 +78,7 @@ def _candidates(pileup: Pileup, start: int, end: int) -> dict[Edit, float]:
 
 
 def _bits(alignment: ProfileAlignment) -> Floats:
+    """The score of each alignment."""
     bits: Floats = alignment.fit * np.diff(alignment.read_span)[:, 0]
     return bits
 
@@ -88,16 +91,16 @@ def stretches(sequence: str, alignment: ProfileAlignment) -> list[range]:
     if not alignment.aligned[0]:
         return []
     positions = np.flatnonzero(alignment.codes[0] != MISSING)
-    places = read_positions(encode(sequence), int(alignment.read_span[0, 0]), alignment.codes[0, positions] & 3)
-    phases = (places - positions + FIRST_CODON) % 3
+    in_sequence = read_positions(encode(sequence), int(alignment.read_span[0, 0]), alignment.codes[0, positions] & 3)
+    phases = (in_sequence - positions + FIRST_CODON) % 3
     edges = [0, *(np.flatnonzero(phases[1:] != phases[:-1]) + 1).tolist(), len(phases)]
     found: list[range] = []
     for first, last in pairwise(edges):
         if last - first >= LEAST_SHIFTED:
-            start = int(places[first] + (phases[first] - places[first]) % 3)
+            start = int(in_sequence[first] + (phases[first] - in_sequence[first]) % 3)
             if found and found[-1].start % 3 == start % 3:
                 start = found.pop().start
-            found.append(range(start, int(places[last - 1]) - 1, 3))
+            found.append(range(start, int(in_sequence[last - 1]) - 1, 3))
     return found
 
 

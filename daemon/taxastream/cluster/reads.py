@@ -1,13 +1,14 @@
-"""A batch of reads as the clusters take it."""
+"""The reads of a batch as the clusters take them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from Bio.Seq import reverse_complement
 
 from taxastream.align.alignment import ProfileAlignment
-from taxastream.base.arrays import Floats, Ints, Words
+from taxastream.base.arrays import Bools, Floats, Ints, Words
+from taxastream.classify.calls import Calls, Reason
 from taxastream.cluster.pileup import KeptRead
 from taxastream.sequence.alphabet import CODE, letters
 from taxastream.sequence.batch import ReadBatch
@@ -18,27 +19,56 @@ CLEAN = letters(CODE).encode()  # a table from any letter to A, C, G, T or N
 
 
 @dataclass(frozen=True)
-class PlacedReads:
-    batch: ReadBatch
-    alignment: ProfileAlignment
+class AlignedReads:
+    """An array per field, a row per read. It holds no more than clustering needs, since it may go to a process."""
+
+    batch: ReadBatch  # without ids and qualities
+    numbers: Ints  # of the reads in their batch, which orders the changes of several shards
+    is_coi: Bools
     planes: Words
-    spans: Ints  # in the frame
+    reverse: Bools
+    read_spans: Ints
+    profile_spans: Ints
     errors: Floats
 
     @classmethod
-    def of(cls, batch: ReadBatch, alignment: ProfileAlignment) -> Self:
-        """Copies give the kernel one layout to compile for, wherever the placement came from."""
-        spans, errors = np.array(alignment.profile_span, np.int32, order="C"), alignment.error.astype(np.float64)
-        return cls(batch, alignment, pack(alignment.codes), spans, errors)
+    def of(cls, batch: ReadBatch, alignment: ProfileAlignment, calls: Calls) -> Self:
+        """COI of other kingdoms is clustered too: its consensus says what the noisiest of its reads can't."""
+        return cls(
+            replace(batch, ids=(), qualities=batch.qualities[:0]),
+            numbers=np.arange(len(batch)),
+            is_coi=alignment.aligned & np.isin(calls.reason, (Reason.NONE, Reason.NOT_ANIMAL)),
+            planes=pack(alignment.codes),
+            reverse=alignment.reverse,
+            read_spans=alignment.read_span,
+            profile_spans=np.array(alignment.profile_span, np.int32, order="C"),  # one layout for the kernel
+            errors=alignment.error.astype(np.float64),
+        )
+
+    def only(self, kept: Bools) -> Self:
+        if kept.all():
+            return self
+        arrays = {name: values[kept] for name, values in vars(self).items() if name != "batch"}
+        return type(self)(self.batch.only(kept), **arrays)
+
+    def samples(self) -> list[str]:
+        """Those that have COI reads."""
+        return [self.batch.samples[at] for at in np.unique(self.batch.sample_of[self.is_coi]).tolist()]
+
+    def by_sample(self) -> list[tuple[str, Ints]]:
+        """Each of those samples, with the rows of its COI reads."""
+        rows, batch = np.flatnonzero(self.is_coi), self.batch
+        rows = rows[np.argsort(batch.sample_of[rows], kind="stable")]
+        parts = np.split(rows, np.flatnonzero(np.diff(batch.sample_of[rows])) + 1)
+        return [(batch.samples[batch.sample_of[part[0]]], part) for part in parts if len(part)]
 
     def kept(self, row: int) -> KeptRead:
-        batch, alignment = self.batch, self.alignment
-        read = batch.bases[batch.offsets[row] : batch.offsets[row + 1]]
-        start, end = alignment.read_span[row].tolist()
+        read = self.batch.bases[self.batch.offsets[row] : self.batch.offsets[row + 1]]
+        start, end = self.read_spans[row].tolist()
         first, last = max(start - FLANK, 0), min(end + FLANK, len(read))
-        if alignment.reverse[row]:
+        if self.reverse[row]:
             bases = reverse_complement(read[len(read) - last : len(read) - first].tobytes().translate(CLEAN).decode())
         else:
             bases = read[first:last].tobytes().translate(CLEAN).decode()
-        frame_start, frame_end = self.spans[row].tolist()
-        return KeptRead(bases, start - first, last - end, frame_start, frame_end, float(alignment.error[row]))
+        profile_start, profile_end = self.profile_spans[row].tolist()
+        return KeptRead(bases, start - first, last - end, profile_start, profile_end, float(self.errors[row]))

@@ -1,55 +1,57 @@
-"""The clusters of many samples. No sample needs another's, so they may be shared out between processes."""
+"""A shard: the clusters of some of a run's samples. It is the unit of work for files and for Kafka alike."""
 
-import sqlite3
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from taxastream.align.alignment import ProfileAlignment
-from taxastream.classify.calls import Calls, Reason, Status
+from taxastream.align.profile import Profile, align_reads
 from taxastream.cluster.clusters import Change, Clusters
-from taxastream.cluster.pileup import Aligner
-from taxastream.cluster.reads import PlacedReads
-from taxastream.sequence.batch import ReadBatch
-from taxastream.store import otus as store
+from taxastream.cluster.reads import AlignedReads
+from taxastream.cluster.storage import ClusterStorage, Edits
 
 
-class Samples:
-    def __init__(self, connection: sqlite3.Connection, align: Aligner) -> None:
-        store.prepare(connection)
-        self._connection, self._align = connection, align
+class ReadChange(NamedTuple):
+    """A change in a sample's clusters, with the number of the read that brought it about."""
+
+    read: int
+    sample: str
+    change: Change
+
+
+def in_read_order(changes: list[ReadChange]) -> list[ReadChange]:
+    """In this order, what one sample knows of another depends neither on the batches nor on the shards."""
+    return sorted(changes, key=lambda each: each.read)
+
+
+class Shard:
+    """For one thread at a time. A sample belongs to one shard, but any may take it over once its edits are stored."""
+
+    def __init__(self, storage: ClusterStorage, profile: Profile) -> None:
+        self._storage, self._align = storage, partial(align_reads, profile=profile)
         self._open: dict[str, Clusters] = {}
-        self.unsaved: set[str] = set()
+        self._edited: set[str] = set()
+        self._flushed: set[str] = set()  # whose last edits are still in memory
 
-    def add(self, batch: ReadBatch, alignment: ProfileAlignment, calls: Calls) -> list[tuple[str, Change]]:
-        """Gives the changes in the order of the reads, so that what one sample knows of another doesn't depend on
-        the batch."""
-        # COI of other kingdoms is taken too: its consensus says what the noisiest of its reads can't.
-        rows = np.flatnonzero(
-            alignment.aligned & ((calls.status <= Status.NOVEL) | (calls.reason == Reason.NOT_ANIMAL))
-        )
-        if not len(rows):
-            return []
-        rows = rows[np.argsort(batch.sample_of[rows], kind="stable")]
-        reads = PlacedReads.of(batch, alignment)
+    def add(self, reads: AlignedReads) -> list[ReadChange]:
         changes = []
-        for of_sample in np.split(rows, np.flatnonzero(np.diff(batch.sample_of[rows])) + 1):
-            sample = batch.samples[batch.sample_of[of_sample[0]]]
-            if sample not in self._open:
-                self._open[sample] = self._load(sample)
-            self.unsaved.add(sample)
-            changes += [(row, sample, change) for row, change in self._open[sample].add(reads, of_sample)]
-        return [(sample, change) for _, sample, change in sorted(changes, key=lambda each: each[0])]
+        for sample, rows in reads.by_sample():
+            self._edited.add(sample)
+            added = self._clusters(sample).add(reads, rows)
+            changes += [ReadChange(int(reads.numbers[row]), sample, change) for row, change in added]
+        return in_read_order(changes)
 
-    def save(self) -> None:
-        while self.unsaved:
-            self._open[self.unsaved.pop()].save()
+    def flush(self) -> list[Edits]:
+        """The edits since the last call. The storage must show them before the next, and before `finish`."""
+        edits = {sample: self._open[sample].flush() for sample in (self._edited | self._flushed) & self._open.keys()}
+        self._flushed, self._edited = self._edited, set()
+        return [edits[sample] for sample in self._flushed]
 
     def finish(self, sample: str) -> list[Change]:
-        """What changes if no more reads come. If some do, they go on as if this had not been."""
-        self.save()
-        self._open.pop(sample, None)
-        with store.undone(self._connection):
-            return self._load(sample).finish()
+        """What changes if no more reads come. Nothing is stored, so any that do come go on as if this had not been."""
+        changes = self._clusters(sample).finish()
+        del self._open[sample]
+        return changes
 
-    def _load(self, sample: str) -> Clusters:
-        return Clusters(store.SampleStore(self._connection, sample), self._align)
+    def _clusters(self, sample: str) -> Clusters:
+        if sample not in self._open:
+            self._open[sample] = Clusters(self._storage, sample, self._align)
+        return self._open[sample]

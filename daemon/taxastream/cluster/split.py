@@ -1,4 +1,4 @@
-"""Whether a pile of reads holds two animals.
+"""Whether a pileup holds two animals.
 
 Read errors fall apart from each other. The differences of a second animal come together, read after read.
 """
@@ -17,13 +17,13 @@ AGREEMENT = 0.6  # of a group's reads at a site, for their base to count as the 
 def second_animal(pileup: Pileup, distance: float, least: int) -> Bools | None:
     """Which reads, `least` or more, have other bases than the rest at over this share of their positions."""
     rivals = pileup.rival_votes()
-    sites = np.flatnonzero(rivals.max(axis=0) >= least)
-    if len(pileup.cells) <= least or len(sites) <= distance * pileup.framed.sum() / len(pileup.cells):
+    variable = np.flatnonzero(rivals.max(axis=0) >= least)
+    if len(pileup.matrix) <= least or len(variable) <= distance * pileup.aligned.sum() / len(pileup.matrix):
         return None
-    cells = pileup.cells[:, sites]
-    present = cells != MISSING
+    matrix = pileup.matrix[:, variable]
+    present = matrix != MISSING
     # [read, site]: 1 for the commonest rival of the draft's base, -1 for that base, 0 for anything else
-    sides = (cells == rivals[:, sites].argmax(axis=0)).astype(float) - (cells == encode(pileup.draft)[sites])
+    sides = (matrix == rivals[:, variable].argmax(axis=0)).astype(float) - (matrix == encode(pileup.draft)[variable])
     centred = (sides - sides.sum(axis=0) / np.maximum(np.abs(sides).sum(axis=0), 1)) * (sides != 0)
     for axis in np.linalg.eigh(centred @ centred.T)[1].T[: -AXES - 1 : -1]:
         axis = axis * np.sign(np.sum(axis**3))  # the smaller group lies further out
@@ -32,7 +32,7 @@ def second_animal(pileup: Pileup, distance: float, least: int) -> Bools | None:
             ours, theirs = _side(sides, present, group, AGREEMENT), _side(sides, present, ~group, 0.5)
             linked = ours * theirs < 0
             group = sides[:, linked] @ ours[linked] > 0
-        covered = np.count_nonzero((pileup.cells[group] != MISSING).sum(axis=0) >= 2)
+        covered = np.count_nonzero((pileup.matrix[group] != MISSING).sum(axis=0) >= 2)
         if least <= group.sum() < len(group) and linked.sum() > distance * covered:
             return group
     return None

@@ -1,31 +1,27 @@
-"""A sample's clusters as the arrays that the kernels work on, kept in step with the store."""
+"""A sample's clusters as the arrays that the kernels work on."""
 
 import numpy as np
 
 from taxastream.base.arrays import Ints, Words
-from taxastream.cluster.assign import CLOCK, CLUSTER, MATURE, NONE, PLANES, SIZE, Table, clear
-from taxastream.store.otus import SampleStore
+from taxastream.cluster.assign import CLOCK, CLUSTER, NONE, PLANES, SIZE, WITH_CONSENSUS, Table, clear
 
 
 class ClusterTable:
     """A cluster keeps its serial for good; its slot changes as others come and go."""
 
-    rows: Table  # [slot]: the mature clusters, the young ones, and room for more
+    rows: Table  # [slot]: the consensus clusters, the seed clusters, and room for more
     centres: Words  # [slot, plane, word]
     counters: Ints
 
-    def __init__(self, store: SampleStore) -> None:
-        self._store, stored = store, store.clusters()
-        rows = np.frombuffer(b"".join(state for state, _ in stored), CLUSTER)
-        centres = np.frombuffer(b"".join(centre for _, centre in stored), np.uint64).reshape(-1, *PLANES)
+    def __init__(self, rows: Table, centres: Words) -> None:
         order = np.lexsort((rows["serial"], rows["used"] == 0))
         self.rows, self.centres = rows[order], centres[order]
         self._saved = int(rows["seen"].max(initial=0))
         self.counters = np.array([np.count_nonzero(rows["used"]), len(rows), self._saved], np.int64)
 
     @property
-    def mature(self) -> Table:
-        return self.rows[: self.counters[MATURE]]
+    def with_consensus(self) -> Table:
+        return self.rows[: self.counters[WITH_CONSENSUS]]
 
     @property
     def all(self) -> Table:
@@ -36,17 +32,15 @@ class ClusterTable:
         return int(slots[0]) if len(slots) else NONE
 
     def touch(self, slot: int) -> None:
-        """Have it saved. The clock is not stored but as the last touch."""
+        """Note that the cluster has changed. The clock is stored only as the last such time."""
         self.counters[CLOCK] += 1
         self.rows[slot]["seen"] = self.counters[CLOCK]
 
-    def save(self) -> None:
-        changed = np.flatnonzero(self.all["seen"] > self._saved).tolist()
-        self._store.put_clusters(
-            (int(self.rows["serial"][slot]), self.rows[slot].tobytes(), self.centres[slot].tobytes())
-            for slot in changed
-        )
+    def take_changed(self) -> tuple[Table, Words]:
+        """The rows that have changed since the last call, and their centres."""
+        changed = np.flatnonzero(self.all["seen"] > self._saved)
         self._saved = int(self.counters[CLOCK])
+        return self.rows[changed], self.centres[changed]
 
     def make_room(self) -> None:
         if self.counters[SIZE] == len(self.rows):
@@ -63,15 +57,14 @@ class ClusterTable:
         return slot
 
     def promote(self, slot: int) -> int:
-        """The cluster's slot among the mature ones."""
-        if slot >= self.counters[MATURE]:
-            slot = self._swap(slot, self.counters[MATURE])
-            self.counters[MATURE] += 1
+        """Make it a consensus cluster, and give its new slot."""
+        if slot >= self.counters[WITH_CONSENSUS]:
+            slot = self._swap(slot, self.counters[WITH_CONSENSUS])
+            self.counters[WITH_CONSENSUS] += 1
         return slot
 
     def drop(self, slot: int) -> None:
-        self._store.drop_clusters([int(self.rows[slot]["serial"])])
-        for counter in (MATURE, SIZE):
+        for counter in (WITH_CONSENSUS, SIZE):
             if slot < self.counters[counter]:
                 self.counters[counter] -= 1
                 slot = self._swap(slot, self.counters[counter])

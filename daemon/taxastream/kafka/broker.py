@@ -24,18 +24,17 @@ class Topic(NamedTuple):
 
 
 class _Causes(logging.Handler):
-    """kafka-python says only that it timed out. Why each try at a connection failed is in its log."""
+    """Why the last try at a connection failed. kafka-python only logs that, and then says that it timed out."""
 
     last: Exception | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         for each in record.args or ():
             if isinstance(each, Exception) and not isinstance(each, KafkaTimeoutError):
-                _Causes.last = each
+                self.last = each
 
 
-logging.getLogger("kafka").addHandler(_Causes(logging.WARNING))
-logging.getLogger("kafka").propagate = False
+logging.getLogger("kafka").propagate = False  # it has a NullHandler of its own
 
 
 @dataclass(frozen=True)
@@ -53,15 +52,17 @@ class Broker:
         if bool(settings.sasl_user) != bool(settings.sasl_password):
             raise SettingError("--sasl-user and TAXASTREAM_SASL_PASSWORD go together")
         broker = cls(settings, [_server(text) for text in settings.broker.split(",")], _tls(settings), {})
-        _Causes.last = None
+        logging.getLogger("kafka").addHandler(causes := _Causes(logging.WARNING))
         try:
             with closing(KafkaAdminClient(**broker.client_options())) as admin:
                 broker._find_topics(admin, create)
         except (KafkaError, OSError) as error:
-            way, cause = "over TLS" if broker.tls else "without TLS", str(_Causes.last or error)
+            way, cause = "over TLS" if broker.tls else "without TLS", str(causes.last or error)
             if settings.sasl_user and "disconnected" in cause:
                 cause += " (the broker hangs up on a wrong user, password or --sasl-mechanism)"
             raise TaxastreamError(f"can't use the broker at {settings.broker} {way}: {cause}") from error
+        finally:
+            logging.getLogger("kafka").removeHandler(causes)
         return broker
 
     def client_options(self) -> dict[str, Any]:

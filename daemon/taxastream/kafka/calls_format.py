@@ -4,20 +4,20 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from taxastream.base.arrays import Bools, Floats
 from taxastream.base.errors import InputError
 from taxastream.classify.calls import Calls, Reason, Status
-from taxastream.cluster.clusters import Change
-from taxastream.cluster.consensus import Consensus
 from taxastream.kafka.deduplicator import Span
-from taxastream.sequence.alphabet import encode, letters
+from taxastream.kafka.reads_format import digest
+from taxastream.kafka.updates_format import Update, decode_update
 from taxastream.sequence.batch import ReadBatch
-from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream.sequence.taxonomy import Taxonomy
+from taxastream.store.codecs import AsList
+from taxastream.store.identity import LATER_PARTS, Identity
 
 FORMAT, VERSION = "taxastream.calls", 1
 COLUMNS = {
@@ -30,11 +30,12 @@ COLUMNS = {
     "similarity": "<f4",
     "identity": "<f4",
 }
+SPAN = AsList(Span, "source", "start", "stop", "reads", "after")
 
 
 @dataclass(frozen=True)
 class Called:
-    """Reads with their calls."""
+    """Reads with their calls, as a message holds them."""
 
     batch: ReadBatch  # without bases and qualities unless `sequences` is true
     calls: Calls
@@ -55,30 +56,18 @@ class Called:
         return replace(self, batch=batch, calls=calls, errors=self.errors[kept])
 
 
-class Update(NamedTuple):
-    """Changes in a sample's clusters. The times are those of messages on the samples topic."""
-
-    sample: str
-    origin: float  # of the first message that these clusters had
-    produced: float = 0  # of the latest that they have taken
-    reads: int = 0  # that they have taken
-    final: int = 0  # where the changes finish the sample: its reads, with those that wait for their turn
-    changes: Sequence[Change] = ()
-
-    def json(self) -> str:
-        return json.dumps(self, default=_plain)
-
-
 @dataclass(frozen=True)
 class CallsMessage:
     run: str | None  # None if it concerns every run
     called: Called | None
     problems: dict[str, str]  # reads that were rejected or lost, by where they were
     updates: list[Update]
-    survey_id: str  # a digest of the library, sheets and watchlist under which the updates were made
+    made_with: dict[str, str]  # of the updates: see `survey_versions`
 
 
 class Encoder:
+    """Makes messages of calls, with the names of one library."""
+
     def __init__(self, taxonomy: Taxonomy) -> None:
         self._line = lru_cache(1 << 17)(lambda taxon: "\t".join((str(taxon), *taxonomy.lineage(taxon))).encode())
 
@@ -93,7 +82,12 @@ class Encoder:
         sections: dict[str, bytes | memoryview] = {name: array.view(np.uint8).data for name, array in arrays.items()}
         sections["ids"] = "\n".join(batch.ids).encode()
         sections["taxa"] = b"\n".join(map(self._line, set(calls.taxon.tolist())))
-        head = {"reads": len(batch), "samples": batch.samples, "spans": called.spans, **called.versions}
+        head = {
+            "reads": len(batch),
+            "samples": batch.samples,
+            "spans": list(map(SPAN.encode, called.spans)),
+            **called.versions,
+        }
         return _message(run, sections, head | ({"passed_on": True} if called.passed_on else {}))
 
 
@@ -101,21 +95,14 @@ def encode_problem(run: str | None, where: str, text: str) -> bytes:
     return _message(run, {}, {"reads": 0, "problems": {where: text}})
 
 
-def encode_updates(run: str, survey_id: str, updates: Sequence[str]) -> bytes:
-    """Each as its JSON."""
-    return _message(run, {"updates": "\n".join(updates).encode()}, {"reads": 0, "survey": survey_id})
+def encode_updates(run: str, made_with: Mapping[str, str], updates: Sequence[str]) -> bytes:
+    """A message of updates, each as `encode_update` gives it."""
+    return _message(run, {"updates": "\n".join(updates).encode()}, {"reads": 0, **made_with})
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Consensus):
-        stretches = [(each.start, each.stop, each.step) for each in value.stretches]
-        return vars(value) | {"frame": letters(value.frame), "stretches": stretches}
-    return value.item()  # one of NumPy's numbers
-
-
-def _message(run: str | None, sections: Mapping[str, bytes | memoryview], facts: Mapping[str, Any]) -> bytes:
+def _message(run: str | None, sections: Mapping[str, bytes | memoryview], fields: Mapping[str, Any]) -> bytes:
     sizes = [(name, len(section)) for name, section in sections.items()]
-    head = {"format": FORMAT, "version": VERSION, "run": run, **facts, "sections": sizes}
+    head = {"format": FORMAT, "version": VERSION, "run": run, **fields, "sections": sizes}
     return b"".join([json.dumps(head).encode(), b"\n", *sections.values()])
 
 
@@ -138,27 +125,21 @@ def decode(value: bytes) -> CallsMessage:
             raise ValueError("its length is not that of its sections")
         run = None if head["run"] is None else str(head["run"])
         problems = {str(where): str(text) for where, text in head.get("problems", {}).items()}
-        updates = [_update(*json.loads(line)) for line in bytes(sections.get("updates", b"")).splitlines()]
+        updates = [decode_update(line) for line in bytes(sections.get("updates", b"")).splitlines()]
         called = _called(head, sections) if head["reads"] else None
-        return CallsMessage(run, called, problems, updates, head.get("survey", ""))
+        return CallsMessage(run, called, problems, updates, _picked(head, "survey", *LATER_PARTS))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MalformedError(f"not a {FORMAT} message: {error}") from error
 
 
-def _update(sample: str, origin: float, produced: float, reads: int, final: int, changes: list[Any]) -> Update:
-    known = [
-        Change(taxon_id, int(size), fields and _consensus(fields), into) for taxon_id, size, fields, into in changes
-    ]
-    return Update(str(sample), float(origin), float(produced), int(reads), int(final), known)
+def survey_versions(identity: Identity) -> dict[str, str]:
+    """What updates say of the identity under which they were made. `survey` covers the parts that format 1 knew."""
+    first = {name: identity[name] for name in ("model", "library", "--calls-only", "sample sheets", "watchlist")}
+    return {"survey": digest(first)} | _picked(identity, *LATER_PARTS)
 
 
-def _consensus(fields: dict[str, Any]) -> Consensus:
-    fields.update(
-        frame=encode(fields["frame"]).reshape(PROFILE_LENGTH),
-        loose=tuple(fields["loose"]),
-        stretches=[range(*each) for each in fields["stretches"]],
-    )
-    return Consensus(**fields)
+def _picked(fields: Mapping[str, Any], *names: str) -> dict[str, str]:
+    return {name: fields[name] for name in names if name in fields}
 
 
 def _called(head: dict[str, Any], sections: dict[str, memoryview]) -> Called:
@@ -170,7 +151,8 @@ def _called(head: dict[str, Any], sections: dict[str, memoryview]) -> Called:
     errors = np.frombuffer(sections["error"], "<f4", reads).copy()
     np.cumsum(np.frombuffer(sections["length"], "<u4", reads), out=offsets[1:])
     bases, qualities = (np.frombuffer(sections.get(name, b""), np.uint8) for name in ("bases", "qualities"))
-    ids, spans = str(sections["ids"], "utf-8").split("\n"), [_span(*span) for span in head["spans"]]
+    ids, spans = str(sections["ids"], "utf-8").split("\n"), list(map(SPAN.decode, head["spans"]))
+    spans = [span._replace(after=(span.after[0], span.after[1]) if span.after else None) for span in spans]
     if not (
         len(ids) == reads == sum(span.reads for span in spans)
         and min(span.reads for span in spans) > 0
@@ -182,9 +164,5 @@ def _called(head: dict[str, Any], sections: dict[str, memoryview]) -> Called:
     ):
         raise ValueError("its sections don't agree")
     batch = ReadBatch(ids, head["samples"], sample_of, offsets, bases, qualities)
-    versions = {name: head[name] for name in ("model", "library")}
+    versions = {"model": head["model"], "library": head["library"]} | _picked(head, *LATER_PARTS)
     return Called(batch, calls, errors, spans, versions, sequences, head.get("passed_on", False))
-
-
-def _span(source: str, start: int, stop: int, reads: int, after: list[Any] | None) -> Span:
-    return Span(source, start, stop, reads, (after[0], after[1]) if after else None)

@@ -13,37 +13,48 @@ from taxastream.base.errors import InputError
 from taxastream.kafka import reads_format
 from taxastream.kafka.broker import Broker
 from taxastream.kafka.calls_format import Called, encode_problem
-from taxastream.kafka.consumer import Intake, Message
+from taxastream.kafka.consumer import Consumer, Message
 from taxastream.kafka.faust_adapter import FETCH_BYTES, Fetch
-from taxastream.kafka.metrics import Meters
+from taxastream.kafka.metrics import WorkerMetrics
 from taxastream.kafka.reads_format import Reads
-from taxastream.kafka.reloader import Core
+from taxastream.kafka.reloader import Reloader
 from taxastream.kafka.routes import Routes
 from taxastream.sequence.batch import joined
 
 log = logging.getLogger(__name__)
 
 
-class Classifying:
+class ClassifyAgent:
     def __init__(
-        self, broker: Broker, member: str, core: Core, routes: Routes, meters: Meters, threads: int, sequences: bool
+        self,
+        broker: Broker,
+        member: str,
+        reloader: Reloader,
+        routes: Routes,
+        worker_metrics: WorkerMetrics,
+        threads: int,
+        sequences: bool,
     ) -> None:
         """`sequences` says whether they are sent on, for the survey."""
-        self._topics, self._core, self._routes, self._meters = broker.topics, core, routes, meters
+        self._topics, self._reloader, self._routes, self._metrics = broker.topics, reloader, routes, worker_metrics
         self._sequences = sequences
-        threads = max(threads, 1 + (core.classifier.device == "cuda"))  # one prepares a batch while the GPU has another
+        threads = max(
+            threads, 1 + (reloader.classifier.device == "cuda")
+        )  # one prepares a batch while the GPU has another
         self._pool = ThreadPoolExecutor(threads, "classify")
         self._ahead = asyncio.Semaphore(threads)  # fetches; past these, reads wait on the broker
         self._queue: asyncio.Queue[tuple[Fetch, asyncio.Task[list[Message]]]] = asyncio.Queue()
-        self.intake = Intake(broker, self._topics["reads"], f"{broker.settings.prefix}.classify", member, self._begin)
+        self.consumer = Consumer(
+            broker, self._topics["reads"], f"{broker.settings.prefix}.classify", member, self._begin
+        )
 
     async def run(self) -> None:
-        """A fetch is finished only when the broker has all that came of it."""
+        """Deliver the results of each fetch in turn. It is finished only when the broker has them all."""
         while True:
             fetch, messages = await self._queue.get()
-            await self.intake.deliver(await messages)
-            self._meters.called(fetch.records)
-            self.intake.finish(fetch.stops)
+            await self.consumer.deliver(await messages)
+            self._metrics.called(fetch.records)
+            self.consumer.finish(fetch.stops)
             self._ahead.release()
             self._queue.task_done()
 
@@ -51,7 +62,7 @@ class Classifying:
         await self._queue.join()
 
     async def _begin(self, fetch: Fetch) -> None:
-        self._core.use()
+        self._reloader.use()
         self._queue.put_nowait((fetch, asyncio.create_task(self._messages(fetch))))
         await self._ahead.acquire()
 
@@ -60,7 +71,7 @@ class Classifying:
         records = sorted(fetch.records, key=lambda each: (each.key or b"", each.timestamp))  # few samples in a batch
         batches = reads_format.gathered(records, attrgetter("serialized_value_size"), FETCH_BYTES)
         called = await asyncio.gather(*(run(self._pool, self._work, batch) for batch in batches))
-        lost = [self._lost(*loss.describe(self.intake.source.name)) for loss in fetch.losses]
+        lost = [self._lost(*loss.describe(self.consumer.source.name)) for loss in fetch.losses]
         return list(chain(*lost, *called))
 
     def _work(self, messages: list[Any]) -> list[Message]:
@@ -73,23 +84,19 @@ class Classifying:
 
     def _decoded(self, messages: list[Any], rejections: list[Message]) -> Iterator[Reads]:
         for alike in (list(each) for _, each in groupby(messages, reads_format.kind_of)):
-            if singles := reads_format.decode_singles(alike, self.intake.source.id):
+            if singles := reads_format.decode_singles(alike, self.consumer.source.id):
                 yield singles
                 continue
             for message in alike:
                 try:
-                    yield reads_format.decode(message, self.intake.source.id)
+                    yield reads_format.decode(message, self.consumer.source.id)
                 except InputError as error:
                     rejections += self._rejected(message, str(error))
 
     def _call(self, messages: list[Reads]) -> list[Message]:
-        (classifier, encoder), metrics = self._core.loaded, self._meters.metrics
-        batch = joined([reads.batch for reads in messages])
-        with metrics.stage("place"):
-            alignment = classifier.align(batch)
-        with metrics.stage("call"):
-            calls = classifier.call(batch, alignment)
-        if self._meters.role == "classify":  # else the survey counts them, without repeats
+        (classifier, encoder), metrics = self._reloader.loaded, self._metrics.metrics
+        batch, alignment, calls = classifier.classify(joined([reads.batch for reads in messages]), metrics.stage)
+        if self._metrics.role == "classify":  # else the survey counts them, without repeats
             metrics.count(calls)
         run, spans, routes = messages[0].run, [span for reads in messages for span in reads.spans], self._routes
         called = Called(batch, calls, alignment.stated_error, spans, classifier.versions, sequences=False)
@@ -100,8 +107,8 @@ class Classifying:
         ]
 
     def _rejected(self, message: Any, cause: str) -> list[Message]:
-        rejected, where = self.intake.rejection(message, cause)
-        self._meters.rejected.inc()
+        rejected, where = self.consumer.rejection(message, cause)
+        self._metrics.rejected.inc()
         try:
             run = reads_format.run_of(message)
         except InputError:
@@ -109,8 +116,8 @@ class Classifying:
         return [rejected, self._routes.to_run(run, encode_problem(run, where, f"rejected: {cause}"))]
 
     def _lost(self, where: str, text: str) -> list[Message]:
-        """Nothing says which runs the lost reads were of, so every survey worker is told."""
+        """Messages for every survey worker, since nothing says which runs the lost reads were of."""
         log.error("%s: %s", where, text)
-        self._meters.losses.inc()
+        self._metrics.losses.inc()
         topic, value = self._topics["calls"], encode_problem(None, where, text)
         return [Message(topic, None, value, partition=partition) for partition in range(topic.partitions)]

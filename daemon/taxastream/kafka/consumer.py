@@ -12,9 +12,8 @@ from aiokafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeEr
 from faust.exceptions import ProducerSendError
 
 from taxastream.base.errors import TaxastreamError
-from taxastream.kafka import faust_adapter as driver
 from taxastream.kafka.broker import MAX_MESSAGE_BYTES, Broker, Topic
-from taxastream.kafka.faust_adapter import Fetch, Offsets
+from taxastream.kafka.faust_adapter import App, Fetch, Offsets, Thread
 
 GATHER_SECONDS = 0.04  # after a small fetch, let messages gather: each batch has a fixed cost
 SMALL_FETCH_BYTES = 256 << 10
@@ -26,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Message(NamedTuple):
+    """A message to send."""
+
     topic: Topic
     key: bytes | None
     value: bytes | None
@@ -33,9 +34,7 @@ class Message(NamedTuple):
     partition: int | None = None  # by default, that of the key
 
 
-class Intake(faust.App):
-    logger = logging.getLogger("faust")
-
+class Consumer(App):
     def __init__(
         self,
         broker: Broker,
@@ -46,8 +45,8 @@ class Intake(faust.App):
         start_of: Callable[[int], int] | None = None,
     ) -> None:
         """`start_of` gives the offset at which to take a partition up; by default the group's."""
-        super().__init__(group, **_faust_settings(broker, member))
-        self.source, self.work, self.start_of = source, work, start_of
+        super().__init__(group, source, **_faust_settings(broker, member))
+        self.work, self.start_of = work, start_of
         self._rejected = broker.topics["rejected"]
         self.taken: Offsets = {}  # handed to `work`
         self.done: Offsets = {}  # reported to `finish`
@@ -70,14 +69,8 @@ class Intake(faust.App):
         """Whether the group has been further than this."""
         return offset < min(self._found.get(partition, 0), self.ends.get(partition, 1 << 62))
 
-    def _new_transport(self) -> driver.Transport:
-        return driver.Transport(self.conf.broker_consumer, self)
-
-    def _create_directories(self) -> None:
-        """Faust would make some for its tables, in the working directory."""
-
     async def next_fetch(self, timeout: float) -> Fetch | None:
-        """Each fetch starts where the agent stands, so one that Faust drops on the way is simply fetched again."""
+        """The next messages from where the agent stands, so a fetch that Faust drops on the way is made again."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._hungry.wait(), timeout)
         await asyncio.sleep(self._next_fetch - time.monotonic())
@@ -87,7 +80,7 @@ class Intake(faust.App):
         if not await self._take_up():
             await asyncio.sleep(GATHER_SECONDS)
             return None
-        fetch: Fetch | None = await self._ask(driver.Thread.fetch, dict(self.taken), timeout)
+        fetch: Fetch | None = await self.ask(Thread.fetch, dict(self.taken), timeout)
         if fetch:
             self._hungry.clear()
             if sum(record.serialized_value_size for record in fetch.records) < SMALL_FETCH_BYTES:
@@ -107,7 +100,7 @@ class Intake(faust.App):
             self._hungry.set()
 
     def finish(self, stops: Offsets) -> None:
-        """All that follows from the messages before these offsets is safe."""
+        """Note that all that follows from the messages before these offsets is safe."""
         self.done |= {partition: stops[partition] for partition in stops.keys() & self.done.keys()}
         if stops:
             self.progressed = time.monotonic()
@@ -179,7 +172,7 @@ class Intake(faust.App):
             asked, joined = time.monotonic(), await self._take_up()
             if joined and settled != self.done:
                 settled = await self.settle()
-            ends = await self._ask(driver.Thread.ends, list(self.done))
+            ends = await self.ask(Thread.ends, list(self.done))
             if joined and ends is not None and ends.keys() == self.done.keys():
                 self.lag = {partition: max(0, end - self.done[partition]) for partition, end in ends.items()}
                 self.ends, self.checked = ends, asked
@@ -190,7 +183,7 @@ class Intake(faust.App):
     async def settle(self) -> Offsets:
         done = dict(self.done)
         if ahead := {partition: offset for partition, offset in done.items() if not self.replays(partition, offset)}:
-            await self._ask(driver.Thread.settle, ahead)
+            await self.ask(Thread.settle, ahead)
         return done
 
     async def _take_up(self) -> bool:
@@ -203,7 +196,7 @@ class Intake(faust.App):
             return True
         starts = {}
         for new in mine - self.taken.keys():
-            self._found[new] = await self._ask(driver.Thread.committed, new)
+            self._found[new] = await self.ask(Thread.committed, new)
             starts[new] = self.start_of(new) if self.start_of else self._found[new]
         if self.rebalancing_count != rebalances:
             return False
@@ -212,12 +205,6 @@ class Intake(faust.App):
         self.taken = {partition: (starts | self.taken)[partition] for partition in mine}
         self.done = {partition: (starts | self.done)[partition] for partition in mine}
         return True
-
-    async def _ask(self, method: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
-        """Run a method on the consumer's thread. Faust's own way there takes one call at a time."""
-        thread: Any = self.consumer._thread  # type: ignore[attr-defined]
-        call: Any = method(thread, self.source.name, *arguments)
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, thread.thread_loop))
 
     async def _queue(self, message: Message) -> Awaitable[Any]:
         topic, key, value, headers, partition = message
@@ -235,7 +222,6 @@ def _faust_settings(broker: Broker, member: str) -> dict[str, Any]:
             ssl_context=broker.tls,
         )
     return {
-        "TableManager": driver.Tables,
         "broker": [f"kafka://{server}" for server in broker.servers],
         "broker_credentials": credentials,
         "broker_client_id": member,  # partitions are dealt in the order of these, so a member gets its own back

@@ -1,4 +1,6 @@
-"""Faust's consumer, changed to hand its agent a whole fetch at a time, from where that agent stands.
+"""Faust, changed to hand its agent a whole fetch at a time, from where that agent stands.
+
+No other file touches the private parts of Faust or aiokafka, and both are pinned to the versions that this one knows.
 
 Left as it is, Faust spends 100 microseconds on each message, acknowledges those that it skips during a rebalance, and
 passes over what retention has removed without a word. Here it acknowledges nothing and seeks nowhere by itself.
@@ -7,16 +9,19 @@ passes over what retention has removed without a word. Here it acknowledges noth
 import asyncio
 import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as faust_driver
 from mode.threads import WorkerThread
+
+from taxastream.kafka.broker import Topic
 
 BROKER_WAIT_MS = 400  # other requests queue behind a fetch that waits for messages; Faust lets it wait 1,500
 FETCH_BYTES = 4 << 20  # some 3,000 reads, which the classifier takes as one batch
@@ -122,7 +127,7 @@ class Thread(faust_driver.AIOKafkaConsumerThread):
         return None
 
 
-class Consumer(faust_driver.Consumer):
+class _Consumer(faust_driver.Consumer):
     logger = logging.getLogger("faust")
     _thread: Thread
     _serials = itertools.count()  # Faust drops a message whose offset is below that of the last
@@ -131,11 +136,11 @@ class Consumer(faust_driver.Consumer):
         return Thread(self, loop=self.loop, beacon=self.beacon)
 
     async def _wait_next_records(self, timeout: float) -> tuple[Any, None]:
-        intake: Any = self.app
-        fetch = await intake.next_fetch(timeout)
+        app: Any = self.app
+        fetch = await app.next_fetch(timeout)
         if fetch is None:
             return None, None
-        topic, partition = intake.source.name, next(iter(fetch.stops))
+        topic, partition = app.source.name, next(iter(fetch.stops))
         record = ConsumerRecord(topic, partition, next(self._serials), 0, 0, None, fetch, None, 0, 0, ())
         return {TopicPartition(topic, partition): [record]}, None
 
@@ -143,7 +148,7 @@ class Consumer(faust_driver.Consumer):
         return {}
 
 
-class Tables(TableManager):
+class _Tables(TableManager):
     logger = logging.getLogger("faust")
 
     async def on_start(self) -> None:
@@ -152,5 +157,27 @@ class Tables(TableManager):
         await self.recovery.start()
 
 
-class Transport(faust_driver.Transport):
-    Consumer = Consumer
+class _Transport(faust_driver.Transport):
+    Consumer = _Consumer
+
+
+class App(faust.App):
+    """An app that reads one topic, by asking its `next_fetch`."""
+
+    logger = logging.getLogger("faust")
+
+    def __init__(self, group: str, source: Topic, **settings: Any) -> None:
+        super().__init__(group, TableManager=_Tables, **settings)
+        self.source = source
+
+    async def ask(self, method: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+        """Run a method of `Thread` on that thread. Faust's own way there takes one call at a time."""
+        thread: Any = self.consumer._thread  # type: ignore[attr-defined]
+        call: Any = method(thread, self.source.name, *arguments)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, thread.thread_loop))
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self)
+
+    def _create_directories(self) -> None:
+        """Faust would make some for its tables, in the working directory."""

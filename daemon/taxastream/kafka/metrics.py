@@ -8,16 +8,16 @@ from prometheus_client import Counter, Gauge, Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from taxastream.kafka.consumer import Intake
+from taxastream.kafka.consumer import Consumer
 from taxastream.metrics import Metrics
 
 LATENCY_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
 
-class Meters(Collector):
+class WorkerMetrics(Collector):
     def __init__(self, metrics: Metrics, role: str) -> None:
         self.metrics, self.role = metrics, role
-        self.intakes: list[Intake] = []
+        self.consumers: list[Consumer] = []
         named: dict[str, Any] = {"namespace": "taxastream", "registry": metrics.registry}
         self.rejected = Counter("rejected_messages", "Messages that were sent to the rejected topic.", **named)
         self.losses = Counter("losses", "Times that messages left a topic before they were read.", **named)
@@ -41,7 +41,7 @@ class Meters(Collector):
         lag = GaugeMetricFamily(
             "taxastream_consumer_lag", "Messages that wait for this worker.", labels=["topic", "partition"]
         )
-        for intake in self.intakes:
-            for partition, messages in intake.lag.items():
-                lag.add_metric([intake.source.name, str(partition)], messages)
+        for consumer in self.consumers:
+            for partition, messages in consumer.lag.items():
+                lag.add_metric([consumer.source.name, str(partition)], messages)
         yield lag

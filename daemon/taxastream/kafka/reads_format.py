@@ -38,7 +38,7 @@ class Reads(NamedTuple):
 
 
 def decode(message: Any, topic_id: str) -> Reads:
-    """`message` is one of aiokafka's records."""
+    """The reads in one of aiokafka's records."""
     value, headers = message.value or b"", dict(message.headers)
     if len(value) > MAX_BYTES:
         raise InputError(f"the message is over the limit of {MAX_BYTES >> 20} MB")
@@ -64,7 +64,8 @@ def decode(message: Any, topic_id: str) -> Reads:
     if len(batch.samples) < 2 or not batch:
         return Reads(run_of(message), batch, [span])
     # Its samples go separate ways, so each read needs a number of its own.
-    source = digest(span)
+    fields = f"source={span.source!a}, start={span.start}, stop={span.stop}, reads={span.reads}, after={span.after!a}"
+    source = _hash(f"(Span({fields}),)")  # this very text, since the digest is stored
     return Reads(run_of(message), batch, [Span(source, at, at + n, n) for at, n in _stretches(batch.sample_of)])
 
 
@@ -95,7 +96,12 @@ def run_of(message: Any) -> str:
 
 
 def digest(*parts: object) -> str:
-    return hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
+    """Of plain values alone, since digests are stored and a class's name may change."""
+    return _hash(ascii(parts))
+
+
+def _hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def batch_id(source: str, start: int) -> bytes:

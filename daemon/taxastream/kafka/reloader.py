@@ -14,13 +14,14 @@ from taxastream.reads.folder import Stamp, stamp
 log = logging.getLogger(__name__)
 
 
-class Core:
+class Reloader:
     def __init__(self, settings: ClassifierSettings, metrics: Metrics) -> None:
         self._settings, self._metrics = settings, metrics
         self._used = time.monotonic()
         self._open()
 
     def use(self) -> None:
+        """Note that reads have come."""
         self._used = time.monotonic()
 
     def refresh(self, quiet: float) -> None:

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from taxastream.kafka import calls_format
 from taxastream.kafka.broker import Broker
-from taxastream.kafka.consumer import WATCH_SECONDS, Intake, Message
+from taxastream.kafka.consumer import WATCH_SECONDS, Consumer, Message
 from taxastream.kafka.faust_adapter import Fetch, Offsets
-from taxastream.kafka.metrics import Meters
+from taxastream.kafka.metrics import WorkerMetrics
 from taxastream.kafka.runs import Runs
 
 CHECKPOINT_SECONDS = 0.3
@@ -23,12 +23,18 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
-class Surveying:
+class StatefulAgent:
     def __init__(
-        self, broker: Broker, group: str, member: str, runs: Runs, meters: Meters, upstream: Intake | None
+        self,
+        broker: Broker,
+        group: str,
+        member: str,
+        runs: Runs,
+        worker_metrics: WorkerMetrics,
+        upstream: Consumer | None,
     ) -> None:
         """`upstream` is that of this worker's classify agent."""
-        self._runs, self._meters, self._upstream = runs, meters, upstream
+        self._runs, self._metrics, self._upstream = runs, worker_metrics, upstream
         # Sent together, a message could overtake one that fails. An update that is overtaken would be dropped.
         self._one_by_one = runs.topic == broker.topics["samples"]
         self._thread = ThreadPoolExecutor(1, group)  # the only one that touches the runs
@@ -36,7 +42,7 @@ class Surveying:
         self._failure: Exception | None = None
         self._applied: Offsets = {}  # since the last checkpoint
         # The store says where to go on, not the group: a worker that lacks a partition's runs replays it.
-        self.intake = Intake(broker, runs.topic, group, member, self._take_in, runs.position)
+        self.consumer = Consumer(broker, runs.topic, group, member, self._take_in, runs.position)
 
     async def run(self) -> None:
         while True:
@@ -44,7 +50,7 @@ class Surveying:
             await self._checkpoint()
 
     async def catch_up(self) -> None:
-        await self.intake.catch_up()
+        await self.consumer.catch_up()
         while await self._on_thread(self._runs.awaits):
             await asyncio.sleep(WATCH_SECONDS / 2)
 
@@ -52,44 +58,47 @@ class Surveying:
         await self._checkpoint(closing=True)
 
     async def _take_in(self, fetch: Fetch) -> None:
-        await self.intake.deliver(await self._on_thread(self._apply, fetch))
+        await self.consumer.deliver(await self._on_thread(self._apply, fetch))
         self._applied |= fetch.stops
 
     async def _checkpoint(self, closing: bool = False) -> None:
         """Commit the runs, then deliver their results, then move on. After a crash between two steps, the messages
-        come again: the ledgers drop them, and the results that are not marked as sent go out."""
+        come again: the deduplicators drop them, and the results that are not marked as sent go out."""
         async with self._checkpointing:
             stops, self._applied = self._applied, {}
-            ends = {} if self._upstream and self._upstream.behind else self.intake.ends
-            done = self.intake.done | stops  # may be past the ends, which are asked for only now and then
-            caught_up = {each: each in ends and done[each] >= ends[each] for each in self.intake.done}
-            current = {each for each in caught_up if not self.intake.replays(each, done[each])}
+            ends = {} if self._upstream and self._upstream.behind else self.consumer.ends
+            done = self.consumer.done | stops  # may be past the ends, which are asked for only now and then
+            caught_up = {each: each in ends and done[each] >= ends[each] for each in self.consumer.done}
+            current = {each for each in caught_up if not self.consumer.replays(each, done[each])}
             results = await self._on_thread(self._runs.commit, caught_up, current, closing)
             for some in ([each] for each in results) if self._one_by_one else [results]:
-                await self.intake.deliver(some)
+                await self.consumer.deliver(some)
             await self._on_thread(self._runs.move_on, stops)
-            self.intake.finish(stops)
+            self.consumer.finish(stops)
 
     def _apply(self, fetch: Fetch) -> list[Message]:
-        """Gives the messages that need no commit."""
+        """Hand a fetch to the runs. Gives the messages that need no commit."""
         messages = []
         for loss in fetch.losses:
-            where, text = loss.describe(self.intake.source.name)
+            if loss.start < loss.stop and self._runs.is_repeat(loss.partition, loss.stop - 1):
+                continue  # a run that is called again notices what it lacks
+            where, text = loss.describe(self.consumer.source.name)
             log.error("%s: %s", where, text)
-            self._meters.losses.inc()
+            self._metrics.losses.inc()
             first = min((each.timestamp for each in fetch.records if each.partition == loss.partition), default=None)
             self._runs.lose(loss.partition, where, text, first and first / 1000)
         for record in fetch.records:
             try:
                 message = calls_format.decode(record.value or b"")
-                messages += self._runs.add(message, record.partition, record.timestamp / 1000)
+                if not self._runs.is_repeat(record.partition, record.offset, message.run):
+                    messages += self._runs.add(message, record.partition, record.timestamp / 1000)
             except calls_format.MalformedError as error:
-                messages.append(self.intake.rejection(record, str(error))[0])
-                self._meters.rejected.inc()
+                messages.append(self.consumer.rejection(record, str(error))[0])
+                self._metrics.rejected.inc()
         return messages
 
     async def _on_thread(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """After an error the runs may hold half of a change, so nothing that follows may commit them."""
+        """Run on the runs' thread. After an error they may hold half of a change, so nothing more may commit them."""
 
         def guarded() -> Result:
             if self._failure:

@@ -12,21 +12,22 @@ from pathlib import Path
 
 from taxastream.base.settings import ClassifierSettings, ServerSettings, SheetSettings, SurveySettings, as_json
 from taxastream.kafka.broker import Broker, Topic
-from taxastream.kafka.classify_agent import Classifying
-from taxastream.kafka.cluster_state import HeldSamples
-from taxastream.kafka.metrics import Meters
+from taxastream.kafka.classify_agent import ClassifyAgent
+from taxastream.kafka.cluster_state import ClusterState
+from taxastream.kafka.metrics import WorkerMetrics
 from taxastream.kafka.reads_format import digest
-from taxastream.kafka.reloader import Core
+from taxastream.kafka.reloader import Reloader
 from taxastream.kafka.routes import Routes
 from taxastream.kafka.runs import Runs
 from taxastream.kafka.settings import BrokerSettings, WorkerSettings
-from taxastream.kafka.state import Held, Setup
-from taxastream.kafka.stateful_agent import Surveying
-from taxastream.kafka.table_state import HeldRun
+from taxastream.kafka.state import RunState, Setup
+from taxastream.kafka.stateful_agent import StatefulAgent
+from taxastream.kafka.table_state import TableState
 from taxastream.metrics import Metrics
 from taxastream.reads.sheets import read_sheets
-from taxastream.run.surveying import read_watchlist
 from taxastream.store.database import open_store
+from taxastream.store.identity import claim
+from taxastream.web.answers import Answers
 from taxastream.web.server import serving
 
 DRAIN_SECONDS = 25  # under the 30 that Kubernetes waits before SIGKILL
@@ -38,71 +39,78 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, settings: WorkerSettings, kafka: BrokerSettings, core: ClassifierSettings) -> None:
         self._settings, self._threads = settings, core.threads
-        self._meters = Meters(Metrics(), settings.role)
+        self._metrics = WorkerMetrics(Metrics(), settings.role)
         self._broker = Broker.connect(kafka)
-        self._core = Core(core, self._meters.metrics)
+        self._reloader = Reloader(core, self._metrics.metrics)
         self._described = as_json(settings, kafka, core)
         self._runs: dict[str, Runs] = {}  # by consumer group, in the order of the flow
 
     def run(self, survey: SurveySettings, sheets: SheetSettings, server: ServerSettings) -> int:
         """Until SIGTERM or Ctrl-C. Gives the exit status."""
         routes = Routes(self._broker.topics, read_sheets(sheets.samples))
+        out = Answers(self._settings.out) if self._settings.out and self._settings.role != "classify" else None
         with ExitStack() as stack:
-            if self._settings.role != "classify":
-                read_watchlist(survey, self._core.classifier)  # so that a bad one shows now, not with the first reads
+            if out:
                 surveyed = None if self._settings.calls_only else survey
                 described = {**self._described, **as_json(survey, sheets)}
-                self._open_runs(stack, Setup(self._core, routes, surveyed, described, self._meters.metrics))
-            self._meters.healthy.set_function(lambda: not self.health())
+                self._open_runs(stack, Setup(self._reloader, routes, surveyed, described, self._metrics.metrics, out))
+            self._metrics.healthy.set_function(lambda: not self.health())
             if server.port is not None:
-                out = self._settings.out if self._runs else None
-                web = serving(self._meters.metrics, server.port, server.host, server.token, self.health, out)
+                web = serving(self._metrics.metrics, server.port, server.host, server.token, self.health, out)
                 log.info("Serving %s/", stack.enter_context(web))
             return asyncio.run(self._work(routes))
 
     def health(self) -> str | None:
         now, limit = time.monotonic(), self._settings.stall_limit
-        for intake in self._meters.intakes:
-            if not intake.checked:
-                return f"not yet in the group for {intake.source.name}"
-            if now - intake.checked > limit / 2:
-                return f"out of touch with the broker or the group for {intake.source.name}"
-            if now - intake.progressed > limit:
-                return f"no progress on {intake.source.name} for {now - intake.progressed:.0f} s"
-        return None if self._meters.intakes else "starting"
+        for consumer in self._metrics.consumers:
+            if not consumer.checked:
+                return f"not yet in the group for {consumer.source.name}"
+            if now - consumer.checked > limit / 2:
+                return f"out of touch with the broker or the group for {consumer.source.name}"
+            if now - consumer.progressed > limit:
+                return f"no progress on {consumer.source.name} for {now - consumer.progressed:.0f} s"
+        return None if self._metrics.consumers else "starting"
 
     def _open_runs(self, stack: ExitStack, setup: Setup) -> None:
-        settings, out = self._settings, self._settings.out
-        assert out
+        settings, out = self._settings, setup.out.folder
+        setup.method().read_watchlist()  # so that a bad one shows now, not with the first reads
 
-        def runs(folder: Path, topic: Topic, kind: type[Held]) -> Runs:
-            store = stack.enter_context(open_store(folder, {"input": topic.name, "--calls-only": settings.calls_only}))
-            return Runs(folder, store, topic, kind, setup, settings.close_after)
+        def runs(folder: Path, topic: Topic, kind: type[RunState]) -> Runs:
+            store = stack.enter_context(open_store(folder))
+            claim(store, folder, {"input": topic.name, "--calls-only": settings.calls_only})
+            opened = Runs(folder, store, topic, kind, setup, settings.close_after)
+            if not settings.calls_only:  # or else the topics have no sequences to call
+                opened.rewind()
+            return opened
 
-        tables = runs(out, self._broker.topics["calls"], HeldRun)
+        tables = runs(out, self._broker.topics["calls"], TableState)
         if not settings.calls_only:
-            self._runs["clusters"] = runs(out / "clusters", self._broker.topics["samples"], HeldSamples)
+            self._runs["clusters"] = runs(out / "clusters", self._broker.topics["samples"], ClusterState)
         self._runs["tables"] = tables
-        setup.metrics.resume(tables.by_status)
-        self._meters.runs.set_function(lambda: len(tables.open))
+        setup.metrics.count_statuses(tables.by_status)
+        self._metrics.runs.set_function(lambda: len(tables.open))
 
     async def _work(self, routes: Routes) -> int:
-        settings, broker, meters = self._settings, self._broker, self._meters
+        settings, broker, worker_metrics = self._settings, self._broker, self._metrics
         member = f"taxastream-{digest(socket.gethostname(), settings.out and settings.out.resolve())[:12]}"
-        agents: list[Classifying | Surveying] = []
+        agents: list[ClassifyAgent | StatefulAgent] = []
         if settings.role != "survey":
             sequences = not settings.calls_only
-            agents.append(Classifying(broker, member, self._core, routes, meters, self._threads, sequences))
-        upstream = agents[0].intake if agents else None
+            agents.append(
+                ClassifyAgent(broker, member, self._reloader, routes, worker_metrics, self._threads, sequences)
+            )
+        upstream = agents[0].consumer if agents else None
         for group, runs in self._runs.items():
-            agents.append(Surveying(broker, f"{broker.settings.prefix}.{group}", member, runs, meters, upstream))
-        meters.intakes = [agent.intake for agent in agents]
+            agents.append(
+                StatefulAgent(broker, f"{broker.settings.prefix}.{group}", member, runs, worker_metrics, upstream)
+            )
+        worker_metrics.consumers = [agent.consumer for agent in agents]
 
         gc.freeze()  # or each full collection would walk all of numba and Faust
         stopping = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        duties = [asyncio.create_task(duty) for agent in agents for duty in (agent.run(), agent.intake.serve())]
+        duties = [asyncio.create_task(duty) for agent in agents for duty in (agent.run(), agent.consumer.serve())]
         duties.append(asyncio.create_task(self._keep_house(stopping)))
         try:
             await _beside(duties, stopping.wait())
@@ -114,27 +122,27 @@ class Worker:
         finally:
             for duty in duties:
                 duty.cancel()
-            await asyncio.gather(*(agent.intake.leave() for agent in agents))
+            await asyncio.gather(*(agent.consumer.leave() for agent in agents))
         return 0
 
-    async def _drain(self, agents: list[Classifying | Surveying]) -> None:
-        """In the order of the flow, so that the survey takes in what this worker has just called."""
+    async def _drain(self, agents: list[ClassifyAgent | StatefulAgent]) -> None:
+        """Stop the agents in the order of the flow, so that the survey takes in what this worker has just called."""
         for agent in agents:
-            if isinstance(agent, Surveying):
+            if isinstance(agent, StatefulAgent):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(agent.catch_up(), CATCH_UP_SECONDS)
-            await agent.intake.shut()
+            await agent.consumer.shut()
             await agent.drain()
-            await agent.intake.settle()
+            await agent.consumer.settle()
 
     async def _keep_house(self, stopping: asyncio.Event) -> None:
         if self._settings.exit:
-            for intake in self._meters.intakes:
-                await intake.catch_up()
+            for consumer in self._metrics.consumers:
+                await consumer.catch_up()
             stopping.set()
         while True:
             await asyncio.sleep(1)
-            await asyncio.to_thread(self._core.refresh, self._settings.close_after)
+            await asyncio.to_thread(self._reloader.refresh, self._settings.close_after)
 
 
 async def _beside(duties: list[asyncio.Task[None]], work: Awaitable[object]) -> None:

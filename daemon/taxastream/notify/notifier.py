@@ -1,14 +1,14 @@
 """Sends stored alerts to their receivers: in order, at least once, and never in the run's own time."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 
 from taxastream.notify.receivers import Receiver
-from taxastream.survey.alerts import Alert, events
+from taxastream.store.alerts import AlertStore
+from taxastream.survey.alerts import Alert
 
 TIMEOUT = 10.0  # seconds for a request
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0  # seconds between tries
@@ -17,8 +17,8 @@ PATIENCE = 5.0  # seconds without progress that the end of a run waits
 log = logging.getLogger(__name__)
 
 
-class Courier:
-    """A thread for one receiver, so that one that is down holds up no other. It ends when it has nothing to send."""
+class Notifier:
+    """Sends to one receiver, on a thread of its own while it has work, so one that is down holds up no other."""
 
     def __init__(self, receiver: Receiver, done: int, past: Sequence[Alert]) -> None:
         self.receiver, self.done, self.taken = receiver, done, done  # counts of the run's events
@@ -80,31 +80,29 @@ class Courier:
                     self.done += 1
 
 
-class Delivery:
-    """Only the run's thread touches the store. How far each receiver has got is noted in the next transaction."""
+class Notifiers:
+    """All of a run's notifiers. Only the run's thread touches the store, and notes there how far each has got."""
 
-    def __init__(self, connection: sqlite3.Connection, receivers: Sequence[Receiver]) -> None:
-        self._connection = connection
-        connection.execute("CREATE TABLE IF NOT EXISTS deliveries (receiver TEXT PRIMARY KEY, done INTEGER)")
-        self._noted: dict[str, int] = dict(connection.execute("SELECT receiver, done FROM deliveries"))
-        self._couriers = [
-            Courier(receiver, done, events(connection, limit=done))
+    def __init__(self, alerts: AlertStore, receivers: Sequence[Receiver]) -> None:
+        self._alerts, self._noted = alerts, alerts.delivered()
+        self._notifiers = [
+            Notifier(receiver, done, alerts.events(limit=done))
             for receiver in receivers
             for done in [self._noted.get(receiver.key, 0)]
         ]
 
     def step(self) -> None:
-        """Call after each commit, and only then: an event that is rolled back must not be sent."""
-        for courier in self._couriers:
-            courier.take(events(self._connection, courier.taken))
+        """Hand on the new events. Call only after a commit: an event that is rolled back must not be sent."""
+        for notifier in self._notifiers:
+            notifier.take(self._alerts.events(notifier.taken))
         self._note()
 
     def close(self, patience: float = PATIENCE) -> list[str]:
         """Wait for as long as the receivers make progress. Says what they did not get; a later step sends it."""
-        for courier in self._couriers:
-            courier.hurry()
+        for notifier in self._notifiers:
+            notifier.hurry()
         left, deadline = -1, 0.0
-        while now := sum(courier.taken - courier.done for courier in self._couriers):
+        while now := sum(notifier.taken - notifier.done for notifier in self._notifiers):
             if now != left:
                 left, deadline = now, time.monotonic() + patience
             if time.monotonic() >= deadline:
@@ -113,18 +111,18 @@ class Delivery:
         self.stop()
         self._note()
         return [
-            f"the {courier.receiver.kind} receiver has not got {courier.taken - courier.done} alert events "
-            f"({courier.trouble or 'no answer'}). They wait in the store, and the same command sends them"
-            for courier in self._couriers
-            if courier.done < courier.taken
+            f"the {notifier.receiver.kind} receiver has not got {notifier.taken - notifier.done} alert events "
+            f"({notifier.trouble or 'no answer'}). They wait in the store, and the same command sends them"
+            for notifier in self._notifiers
+            if notifier.done < notifier.taken
         ]
 
     def stop(self) -> None:
-        for courier in self._couriers:
-            courier.stop()
+        for notifier in self._notifiers:
+            notifier.stop()
 
     def _note(self) -> None:
-        for courier in self._couriers:
-            if (done := courier.done) != self._noted.get(key := courier.receiver.key, 0):
-                self._connection.execute("INSERT OR REPLACE INTO deliveries VALUES (?, ?)", (key, done))
+        for notifier in self._notifiers:
+            if (done := notifier.done) != self._noted.get(key := notifier.receiver.key, 0):
+                self._alerts.put_delivered(key, done)
                 self._noted[key] = done

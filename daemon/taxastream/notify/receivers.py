@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from taxastream.base.errors import SettingError
+from taxastream.store.alerts import ALERT
 from taxastream.survey.alerts import Alert
 
 FIRING_FOR = timedelta(days=7)  # Alertmanager ends an alert that isn't sent again, and a run ends before people look
@@ -23,14 +24,14 @@ class Receiver:
 
     @property
     def key(self) -> str:
-        """Names it in the store, so that a corrected URL gets every alert."""
+        """Its name in the store: with a digest of the URL, so that a corrected URL gets every alert."""
         return f"{self.kind} {hashlib.sha256(self.url.encode()).hexdigest()[:12]}"
 
 
 def receivers(webhook: str | None, slack: str | None, alertmanager: str | None) -> list[Receiver]:
     chosen = []
     if webhook:
-        chosen.append(Receiver("webhook", _checked("webhook", webhook), vars))
+        chosen.append(Receiver("webhook", _checked("webhook", webhook), ALERT.encode))
     if slack:
         chosen.append(Receiver("slack", _checked("slack", slack), slack_message, levels_only=True))
     if alertmanager:
@@ -50,7 +51,7 @@ def _checked(option: str, url: str) -> str:
 
 
 def slack_message(alert: Alert) -> dict[str, Any]:
-    """Plain-text blocks, so that a sample's name can't mention a channel or pose as a link."""
+    """The alert as plain-text blocks, so that a sample's name can't mention a channel or pose as a link."""
     lineage = " > ".join(name for name in alert.lineage.values() if name)
     checks = "\n".join(
         f"{name}: {'passed' if check['passed'] else 'FAILED'} ({check['detail']})"
@@ -70,7 +71,7 @@ def slack_message(alert: Alert) -> dict[str, Any]:
 
 
 def alertmanager_alerts(alert: Alert) -> list[dict[str, Any]]:
-    """Labels are an alert's identity there, so each level is an alert of its own, and the other one is ended."""
+    """An alert for each level, of which only the present one fires: labels are an alert's identity there."""
     now = datetime.now(UTC)
     annotations = {
         "summary": alert.summary,

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def title(summary: Mapping[str, Any]) -> str:
-    """A report is sent on, so it names the input without its folders."""
+    """The run's title. A report is sent on, so it names the input without its folders."""
     inputs = summary["inputs"]
     if inputs.get("simulated"):
         return "Simulated run"
@@ -19,12 +19,13 @@ def title(summary: Mapping[str, Any]) -> str:
 def methods(summary: Mapping[str, Any]) -> str:
     versions, library = summary["versions"], summary["settings"].get("library")
     controls = sum(bool(sample.get("control")) for sample in summary["samples"].values())
+    weights = f", weights {versions['weights']}" if "weights" in versions else ""
     sentences = [
         "The reads of this run are simulated: its barcodes are invented and no animal was sequenced."
         * bool(summary["inputs"].get("simulated")),
         f"{summary['reads']:,} reads were analysed with taxastream {versions['taxastream']}.",
         "Each read was placed in the 658 bp Folmer region of COI with its primers masked, turned into features by a "
-        f"convolutional and LSTM network (model {versions['model']}), and compared with "
+        f"convolutional and LSTM network (model {versions['model']}{weights}), and compared with "
         f"{f'the library {PurePath(library).name}' if library else 'the default library'} ({versions['library']}).",
         "It was named to the deepest rank whose calibrated confidence passed.",
     ]

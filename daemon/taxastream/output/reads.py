@@ -1,66 +1,62 @@
-"""reads.tsv and summary.json, and how any file of OUT is written and read back."""
+"""reads.tsv: a row for each read."""
 
-import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from taxastream.base.arrays import Bytes, Floats, Ints
 from taxastream.base.errors import SettingError
-from taxastream.base.files import replace_file
 from taxastream.base.jit import i64, kernel
 from taxastream.base.tsv import cell
-from taxastream.classify.calls import Calls, Reason, Status
+from taxastream.classify.calls import REASON_LABELS, STATUS_LABELS, Calls
 from taxastream.reads.text import copy
 from taxastream.sequence.batch import ReadBatch
 from taxastream.sequence.taxonomy import RANKS, ROOT, Taxonomy
 
 READ_COLUMNS = ("read_id", "sample", "status", *RANKS, "similarity", "identity", "nearest", "reason")
-SUMMARY_FORMAT = 1
 
 _UNSAFE_START = re.compile('\t[-=+@" ]')
 _TAB, _NEWLINE = b"\t\n"
-
-
-def write_summary(out: Path, summary: Mapping[str, Any]) -> None:
-    replace_file(out / "summary.json", json.dumps({"format": SUMMARY_FORMAT, **summary}, indent=2) + "\n")
 
 
 class ReadRows:
     """Makes the rows of reads.tsv by looking up each cell, so that no Python runs per read. Threads may share one."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        words = [each.name.lower() if each is not Reason.NONE else "" for each in (*Status, *Reason)]
-        numbers = [f"{n / 1000:.3f}" for n in range(-1000, 1001)], [f"{n / 10:.1f}" for n in range(1001)]
-        self._paths = taxonomy.paths
-        self._cells, self._starts = _tabbed([*_safe(taxonomy.names), *words, *numbers[0], *numbers[1]])
-        self._longest = int(np.diff(self._starts).max())
-        self._statuses, self._reasons, self._similarities, self._identities = np.cumsum(
-            [len(taxonomy.names), len(Status), len(Reason), len(numbers[0])]
+        similarities, identities = (
+            [f"{n / 1000:.3f}" for n in range(-1000, 1001)],
+            [f"{n / 10:.1f}" for n in range(1001)],
         )
+        kinds = _safe(taxonomy.names), STATUS_LABELS, REASON_LABELS, similarities, identities
+        self._paths = taxonomy.paths
+        self._cells, self._starts = _tabbed(list(chain(*kinds)))
+        self._longest = int(np.diff(self._starts).max())
+        self._statuses, self._reasons, self._similarities, self._identities, _ = np.cumsum(list(map(len, kinds)))
 
     def __call__(self, batch: ReadBatch, calls: Calls) -> bytes:
         own, starts = _tabbed([*_safe(batch.ids), *_safe(batch.samples)])
-        picks = np.empty((len(batch), len(READ_COLUMNS)), np.int64)
-        picks[:, 0] = np.arange(len(batch))
-        picks[:, 1] = len(batch) + batch.sample_of
-        picks[:, 2] = self._statuses + calls.status
-        picks[:, 3:-4] = self._paths[calls.taxon]
-        picks[:, -4] = _steps(calls.similarity, -1, 1, 1000, self._similarities)
-        picks[:, -3] = _steps(calls.identity, 0, 100, 10, self._identities)
-        picks[:, -2] = calls.nearest
-        picks[:, -1] = self._reasons + calls.reason
+        columns = [  # of READ_COLUMNS
+            np.arange(len(batch)),
+            len(batch) + batch.sample_of,
+            self._statuses + calls.status,
+            self._paths[calls.taxon],
+            _steps(calls.similarity, -1, 1, 1000, self._similarities),
+            _steps(calls.identity, 0, 100, 10, self._identities),
+            calls.nearest,
+            self._reasons + calls.reason,
+        ]
+        picks = np.column_stack(columns).astype(np.int64)
         longest_row = np.diff(starts[len(batch) :]).max(initial=0) + picks.shape[1] * self._longest
         rows = np.empty(len(own) + len(batch) * longest_row, np.uint8)
         return rows[: _join(own, starts, self._cells, self._starts, picks, rows)].tobytes()
 
 
 def _safe(texts: Sequence[str]) -> Sequence[str]:
-    """Each as a `cell`. One look at them all shows that most batches need no change."""
+    """Each text as a `cell`. One look at them all shows that most batches need no change."""
     plain = "".join(texts).isprintable() and not _UNSAFE_START.search("\t".join(["", *texts]))
     return texts if plain else list(map(cell, texts))
 
@@ -92,7 +88,7 @@ def _join(own: Bytes, own_starts: Ints, cells: Bytes, starts: Ints, picks: Ints,
 
 
 class ReadsFile:
-    """The store holds the file's length at each commit. Rows past it belong to reads that will come again."""
+    """reads.tsv, open to append. The store has its length at each commit; rows past that will come again."""
 
     def __init__(self, out: Path, length: int) -> None:
         path = out / "reads.tsv"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from taxastream.output.abundance import AbundanceTable
 from taxastream.store.results import Results
 
 TOP_TAXA, TOP_ALERTS = 10, 5
@@ -17,14 +18,14 @@ FILES = {
 
 
 def show_summary(out: Path) -> None:
-    """Only to a person: a pipe or a log gets nothing."""
+    """Print the summary, but only to a person: a pipe or a log gets nothing."""
     if sys.stdout.isatty() and (out / "summary.json").exists():
         print(summary_text(out))
 
 
 def summary_text(out: Path) -> str:
     results = Results(out)
-    lines = [*_taxa(results), "", *_alerts(results), ""] if results.about()["surveyed"] else []
+    lines = [*_taxa(results), "", *_alerts(results), ""] if (out / "taxa.tsv").exists() else []
     lines += ["Files", *_aligned([(str(out / name), use) for name, use in FILES.items() if (out / name).exists()])]
     # A name must not steer the terminal, nor fail in one that lacks its letters.
     text = "\n".join("".join(char if char.isprintable() else " " for char in line) for line in ["", *lines])
@@ -32,23 +33,23 @@ def summary_text(out: Path) -> str:
 
 
 def _taxa(results: Results) -> list[str]:
-    census = results.census()
-    if not (counts := census.counts()):
+    table = AbundanceTable(results.taxon_rows(), results.summary())
+    if not (counts := table.counts()):
         return ["No animal has enough reads for a consensus."]
     width = max(5, len(f"{next(iter(counts.values())).total():,}"))
     rows = [("reads".rjust(width), "taxon", "status", "in")]
     for taxon, samples in islice(counts.items(), TOP_TAXA):
-        where = census.samples[next(iter(samples))]["name"] if len(samples) == 1 else f"{len(samples):,} samples"
-        rows.append((f"{samples.total():{width},}", census.taxa[taxon].name, census.taxa[taxon].status, where))
+        where = table.samples[next(iter(samples))]["name"] if len(samples) == 1 else f"{len(samples):,} samples"
+        rows.append((f"{samples.total():{width},}", table.taxa[taxon].name, table.taxa[taxon].status, where))
     return [f"Top {TOP_TAXA} of {len(counts):,} taxa" if len(counts) > TOP_TAXA else "Taxa", *_aligned(rows)]
 
 
 def _alerts(results: Results) -> list[str]:
-    answer = results.alerts()
+    marks = results.marks()
     alerts = [
         (alert["level"], alert["summary"])
-        for alert in answer["alerts"]
-        if alert["level"] != "withdrawn" and answer["marks"].get(alert["id"]) != "dismissed"
+        for alert in results.events()
+        if alert["level"] != "withdrawn" and marks.get(alert["id"]) != "dismissed"
     ]
     heading = f"Top {TOP_ALERTS} of {len(alerts):,} alerts" if len(alerts) > TOP_ALERTS else "Alerts"
     return [heading, *_aligned(alerts[:TOP_ALERTS])] if alerts else ["No alerts."]

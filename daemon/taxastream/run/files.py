@@ -1,6 +1,7 @@
 """A run whose reads come from files: finished ones, or a folder that is still being written."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,11 @@ from taxastream.reads.sheets import read_sheets
 from taxastream.reads.tags import Demultiplexer, too_close
 from taxastream.reads.tail import STDIN
 from taxastream.run.first_run import compiling_alongside
-from taxastream.run.pipeline import process
-from taxastream.run.run import open_run
+from taxastream.run.pipeline import Pipeline
+from taxastream.run.run import Method, open_run
 from taxastream.sequence.batch import NO_SAMPLE
+from taxastream.store.database import holds_run
+from taxastream.web.answers import Answers
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +44,10 @@ def classify_files(
     sheets: SheetSettings,
     following: FollowSettings | None = None,
     metrics: Metrics | None = None,
+    answers: Answers | None = None,
     labels: Mapping[str, Any] | None = None,
 ) -> int:
-    """Gives the exit status. `labels` go into summary.json."""
+    """Gives the exit status. `metrics` and `answers` are a server's, and `labels` go into summary.json."""
     sheet = read_sheets(sheets.samples)
     if sheet.tags:
         for warning in too_close(Demultiplexer(sheet).close_tags(1)):
@@ -54,14 +58,13 @@ def classify_files(
     classifier = Classifier.open(core.library, core.model, core.device)
     log.info("Classifying on the %s, with %s", classifier.device.upper(), _count(core.threads, "thread"))
     identity = {"input": [str(path if path == STDIN else path.resolve()) for path in paths], **(labels or {})}
-    settings = as_json(out, core, survey, sheets, *filter(None, [following]))
-    with (
-        compiling_alongside(),
-        open_run(out.out, classifier, None if out.calls_only else survey, identity, sheet, settings, metrics) as run,
-    ):
+    settings, answers = as_json(out, core, survey, sheets, *filter(None, [following])), answers or Answers(out.out)
+    method = Method(classifier, None if out.calls_only else survey, sheet, settings)
+    unfinished = not (holds_run(out.out) and answers.summary().get("finished"))
+    with compiling_alongside(), open_run(answers, method, identity, metrics or Metrics(), unfinished) as run:
         inputs.resume(run.positions)
         run.metrics.describe(classifier.device, classifier.versions)
-        run.metrics.resume(run.by_status)
+        run.metrics.count_statuses(run.by_status)
         if reads := sum(run.by_status.values()):
             log.info("Resuming after %s", _count(reads, "read"))
         total = None if following else inputs.size
@@ -73,10 +76,13 @@ def classify_files(
             bar.set_postfix_str(_count(reads, "read"), refresh=False)
             bar.update(size)
 
+        def waiting_bytes() -> float:
+            return math.inf if STDIN in paths else inputs.size or 0
+
         rounds = follow(inputs, following) if following else rounds_of(inputs.read())
         try:
             with bar, logging_redirect_tqdm():
-                status = process(run, rounds, core.threads, progress)
+                status = Pipeline(run, core.threads, progress).process(rounds, waiting_bytes)
         except KeyboardInterrupt:  # the usual end of a run whose folder never says that it has ended
             show_summary(out.out)
             raise

@@ -17,7 +17,7 @@ from taxastream.sequence.coi import PROFILE_LENGTH
 
 @contextmanager
 def compiling_alongside() -> Iterator[None]:
-    """Whatever becomes of that process, the run compiles what it still lacks."""
+    """Start that process if need be. Whatever becomes of it, the run compiles what it still lacks."""
     if is_compiled(differences):
         yield
         return

@@ -1,49 +1,79 @@
-"""The SQLite file in OUT that holds all of a run's state. A transaction is always open on it."""
+"""The SQLite file in OUT that holds all of a run's state."""
 
 import errno
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from taxastream.base.errors import SettingError, TaxastreamError
+from taxastream.base.errors import InputError, SettingError, TaxastreamError
+from taxastream.store.codecs import AsList, AsObject
+from taxastream.store.schema import FORMAT, SCHEMA
 
-FORMAT = 1
 STORE = "run.sqlite"
 LOCK = ".lock"
 RESULTS = ("reads.tsv", "taxa.tsv", "consensus.fasta", "alerts.jsonl", "summary.json", "report.html", "exports")
 
-
-class OtherRun(SettingError):
-    """OUT holds a run with other input, settings or library."""
+Value = TypeVar("Value")
 
 
-class Shelf(dict[str, Any]):
-    """A dict of JSON values that lives in the store. Change it through `put`."""
+class Store(sqlite3.Connection):
+    """A connection to a store. A writer's is always in a transaction, so what it has not committed is lost."""
 
-    def __init__(self, connection: sqlite3.Connection, name: str) -> None:
-        rows = connection.execute("SELECT key, value FROM run WHERE shelf = ?", (name,))
-        super().__init__((json.loads(key), json.loads(value)) for key, value in rows)
-        self._connection, self._name = connection, name
+    format = FORMAT  # as it was found
 
-    def put(self, key: str, value: Any) -> bool:
+    @classmethod
+    def connect(cls, path: Path | str, **options: Any) -> Self:
+        return sqlite3.connect(path, isolation_level=None, check_same_thread=False, factory=cls, **options)
+
+    def begin(self) -> None:
+        """Start to write. The first commit also brings the store to the present format."""
+        self.executescript(f"BEGIN; {SCHEMA}; PRAGMA user_version = {FORMAT}")
+
+    def commit(self) -> None:
+        self.execute("COMMIT")
+        self.execute("BEGIN")
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """What the block writes is taken back at its end."""
+        self.execute("SAVEPOINT undone")
+        yield
+        self.execute("ROLLBACK TO undone")
+        self.execute("RELEASE undone")
+
+    def look_up(self, table: str, key: str) -> Any:
+        """One value of a key-value table, or None."""
+        rows = self.execute("SELECT value FROM run WHERE shelf = ? AND key = ?", (table, json.dumps(key))).fetchall()
+        return next((json.loads(value) for (value,) in rows), None)
+
+
+class KeyValues(dict[str, Value]):
+    """A key-value table of a store, held in memory too. Change it through `put`. Without a codec, values are JSON."""
+
+    def __init__(self, store: Store, name: str, codec: AsList[Value] | AsObject[Value] | None = None) -> None:
+        self._store, self._name, self._codec = store, name, codec
+        for key, value in store.execute("SELECT key, value FROM run WHERE shelf = ?", (name,)):
+            self[json.loads(key)] = codec.decode(json.loads(value)) if codec else json.loads(value)
+
+    def put(self, key: str, value: Value | None) -> bool:
         """None removes the key. Tells whether anything changed."""
         if self.get(key) == value:
             return False
         row = (self._name, json.dumps(key))  # a file's name need not be valid Unicode
         if value is None:
             del self[key]
-            self._connection.execute("DELETE FROM run WHERE shelf = ? AND key = ?", row)
+            self._store.execute("DELETE FROM run WHERE shelf = ? AND key = ?", row)
         else:
-            self[key] = value
-            self._connection.execute("INSERT OR REPLACE INTO run VALUES (?, ?, ?)", (*row, json.dumps(value)))
+            self[key], text = value, json.dumps(self._codec.encode(value) if self._codec else value)
+            self._store.execute("INSERT OR REPLACE INTO run VALUES (?, ?, ?)", (*row, text))
         return True
 
 
 def holds_run(out: Path) -> bool:
-    """Refuses a place where a run would overwrite something."""
+    """Whether OUT has a store. Refuses a place where a run would overwrite something."""
     if out.exists() and not out.is_dir():
         raise SettingError(f"{out} is a file; OUT must be a folder")
     if not (out / STORE).exists() and (found := [name for name in RESULTS if (out / name).exists()]):
@@ -52,28 +82,33 @@ def holds_run(out: Path) -> bool:
 
 
 @contextmanager
-def open_store(out: Path, identity: Mapping[str, Any]) -> Iterator[sqlite3.Connection]:
-    """`identity` is all that decides the results. A store that holds work under another is refused."""
+def open_store(out: Path) -> Iterator[Store]:
+    """The store in OUT, or a new one, for its one writer."""
     holds_run(out)
-    with (
-        _disk_errors(out),
-        _lock(out),
-        closing(sqlite3.connect(out / STORE, isolation_level=None, check_same_thread=False)) as connection,
-    ):
+    with _disk_errors(out), _lock(out), closing(Store.connect(out / STORE)) as store:
         try:
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            (store.format,) = store.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
                 raise
             raise TaxastreamError(f"{out / STORE} is damaged ({error}); choose another OUT") from error
-        if version not in (0, FORMAT):
-            raise SettingError(f"{out} is in format {version}, and this release knows {FORMAT}; upgrade taxastream")
-        connection.executescript(
-            f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN; PRAGMA user_version = {FORMAT};
-            CREATE TABLE IF NOT EXISTS run (shelf, key, value, PRIMARY KEY (shelf, key)) WITHOUT ROWID"""
-        )
-        _claim(out, connection, json.loads(json.dumps(identity)))
-        yield connection
+        if store.format > FORMAT:
+            raise SettingError(
+                f"{out} is in format {store.format}, and this release knows {FORMAT}; upgrade taxastream"
+            )
+        store.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        store.begin()
+        yield store
+
+
+@contextmanager
+def read_store(out: Path) -> Iterator[Store]:
+    """The store as last committed, while its writer goes on."""
+    try:  # only a connection that may write tidies the write-ahead log away when it is the last to close
+        with closing(Store.connect(f"{(out / STORE).absolute().as_uri()}?mode=rw", uri=True)) as store:
+            yield store
+    except sqlite3.Error as error:
+        raise InputError(f"{out / STORE} can't be read: {error}") from error
 
 
 @contextmanager
@@ -93,9 +128,9 @@ def _disk_errors(out: Path) -> Iterator[None]:
 
 @contextmanager
 def _lock(out: Path) -> Iterator[None]:
-    """SQLite's file lock works on every system, and ends with the process. The store itself stays open to readers."""
+    """Keep other writers out, by a file lock of SQLite's: it works on every system, and ends with the process."""
     out.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(out / LOCK, timeout=0, isolation_level=None, check_same_thread=False)) as lock:
+    with closing(Store.connect(out / LOCK, timeout=0)) as lock:
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         except sqlite3.OperationalError as error:
@@ -103,21 +138,3 @@ def _lock(out: Path) -> Iterator[None]:
                 raise
             raise SettingError(f"another process is writing to {out}; stop it, or choose another OUT") from error
         yield
-
-
-def _claim(out: Path, connection: sqlite3.Connection, identity: Mapping[str, Any]) -> None:
-    stored = Shelf(connection, "identity")
-    used = Shelf(connection, "counts") or Shelf(connection, "positions")
-    for name in sorted({*stored, *identity}):
-        before, now = stored.get(name), identity.get(name)
-        if used and before != now:
-            raise OtherRun(
-                f"{out} holds a run with other {name}: {_show(before)} then, {_show(now)} now. "
-                "Repeat its command to resume it, or choose another OUT"
-            )
-        stored.put(name, now)
-
-
-def _show(value: Any) -> str:
-    text = "none" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text if len(text) <= 300 else text[:300] + "..."

@@ -1,4 +1,4 @@
-"""What a run keeps about its own health: lengths, qualities, and when its reads came."""
+"""What a run stores of its own health: histograms of statuses, lengths and qualities, and when its reads came."""
 
 import time
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ NO_READS: Mapping[str, Any] = {
 
 
 class Health:
-    """`add` only holds on to three small arrays; they are counted once a commit."""
+    """The stored record, and the reads since. `add` only holds on to three small arrays until the next commit."""
 
     def __init__(self, stored: Mapping[str, Any] | None) -> None:
         self.arrived = time.time()  # when the reads that are being added were found in their folder, or produced
@@ -39,7 +39,7 @@ class Health:
         self._errors.append(errors)
 
     def record(self) -> Mapping[str, Any]:
-        """For the store, with all that was added."""
+        """The record to store, with all that was added."""
         if self._offsets:
             lengths = np.concatenate([offsets[1:] - offsets[:-1] for offsets in self._offsets])
             errors = np.concatenate(self._errors, dtype=np.float64)
@@ -62,7 +62,7 @@ def _counted(counts: list[int], values: np.ndarray) -> list[int]:
 
 
 def _extended(timeline: list[list[float]], arrived: float, reads: int) -> list[list[float]]:
-    """A point is the time of a commit, the reads by then, and the seconds since the last of them arrived."""
+    """With a point for this commit: its time, the reads so far, and the seconds since the last of them arrived."""
     now = time.time()
     points = [
         *(timeline or [[round(min(arrived, now), 2), 0, 0]]),

@@ -1,11 +1,10 @@
-"""What the survey has found: a cluster's consensus, as the library sees it."""
+"""Consensus sequences as the library sees them, and the OTUs that they are the barcodes of."""
 
-import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from taxastream.align.alignment import ProfileAlignment
 from taxastream.classify.calls import Calls, Neighbour, Status
@@ -40,7 +39,7 @@ class Barcode:
     """A classified consensus, with the checks that need nothing else."""
 
     sequence: str
-    frame: str  # its firm bases at their places in the frame, N elsewhere
+    aligned: str  # its firm bases at their positions in the profile, N elsewhere
     status: Status
     taxon: int
     lineage: Lineage
@@ -49,24 +48,11 @@ class Barcode:
     surprise: Surprise | None
     checks: tuple[Check, ...]
 
-    def json(self) -> str:
-        return json.dumps(vars(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        fields.update(
-            status=Status(fields["status"]),
-            lineage=tuple(fields["lineage"]),
-            nearest=tuple(Near(*near) for near in fields["nearest"]),
-            surprise=fields["surprise"] and Surprise(*fields["surprise"]),
-            checks=tuple(Check(*check) for check in fields["checks"]),
-        )
-        return cls(**fields)
-
 
 @dataclass(frozen=True)
-class Finding:
+class Otu:
+    """A sample's OTU: a cluster of its reads, with the barcode."""
+
     taxon_id: str
     sample: str
     reads: int
@@ -76,22 +62,23 @@ class Finding:
 class Barcodes:
     """Classifies consensus sequences. A call stands as long as no firm base changes, and for any sample."""
 
-    def __init__(self, classifier: Classifier) -> None:
-        self._classifier, self._forecaster = classifier, Forecaster()
+    def __init__(self, classifier: Classifier, forecaster: Forecaster) -> None:
+        self._classifier, self._forecaster = classifier, forecaster
         self._calls: dict[str, Barcode] = {}  # by firm sequence, the oldest first
 
     def expect(self, consensuses: Iterable[Consensus | None]) -> None:
-        """Many at once take a tenth of the time."""
+        """Classify these ahead of `of`, since many at once take a tenth of the time."""
         firms = [firm for firm in dict.fromkeys(each.firm for each in consensuses if each) if firm not in self._calls]
         if firms:
             for oldest in list(islice(self._calls, max(len(self._calls) - REMEMBERED, 0))):
                 del self._calls[oldest]
-            alignment = self._classifier.align(batch := batch_of(firms))
-            calls, scores = self._classifier.call(batch, alignment), surprises(self._forecaster, firms, alignment)
+            _, alignment, calls = self._classifier.classify(batch_of(firms))
+            scores = surprises(self._forecaster, firms, alignment)
             for row, neighbours in enumerate(self._classifier.neighbours(alignment)):
                 self._calls[firms[row]] = self._called(alignment, calls, row, neighbours, scores[row])
 
     def of(self, consensus: Consensus) -> Barcode:
+        """The consensus with its call, and with the checks that need no other OTU."""
         self.expect([consensus])
         called = self._calls[consensus.firm]
         own = (
@@ -100,7 +87,9 @@ class Barcodes:
             shifted := checks.frameshift(consensus),
             checks.decay(consensus, called.surprise, shifted),
         )
-        return replace(called, sequence=consensus.sequence, frame=letters(consensus.frame), checks=called.checks + own)
+        return replace(
+            called, sequence=consensus.sequence, aligned=letters(consensus.codes), checks=called.checks + own
+        )
 
     def _called(
         self,
@@ -113,7 +102,7 @@ class Barcodes:
         status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
         nearest = tuple(
             Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)
-            for rank, near in enumerate(neighbours if status <= Status.NOVEL else [])
+            for rank, near in enumerate(neighbours if status.is_animal else [])
             if (tied := _tied(near, neighbours[0])) or rank < SHOWN_NEIGHBOURS
         )
         novelty, lineage = _rounded(calls.novelty[row], 3) or 0.0, taxonomy.lineage(taxon)

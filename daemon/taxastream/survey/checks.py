@@ -1,4 +1,4 @@
-"""The checks that a finding must pass before its alert is confirmed."""
+"""The checks that an OTU must pass before its alert is confirmed."""
 
 from typing import NamedTuple
 
@@ -22,13 +22,14 @@ class Check(NamedTuple):
 
 
 def support(consensus: Consensus) -> Check:
+    """Whether the reads agree on the consensus."""
     agreed, length = (len(each) - each.count("N") for each in (consensus.firm, consensus.sequence))
     return Check("consensus", consensus.weakness <= MOST_WEAK, f"the reads agree on {agreed} of {length} bases")
 
 
 def animal(status: Status, lineage: Lineage, fit: float) -> Check:
-    """Water and soil are full of protists that no decoy is near, and whose COI is as far from any animal's."""
-    if status > Status.NOVEL:
+    """Whether it is an animal's. Water and soil are full of protists that are as far from any decoy as from animals."""
+    if not status.is_animal:
         return Check("animal", False, "not animal COI, or too little of it to tell")
     if not any(lineage) and fit < ANIMAL_FIT:
         return Check("animal", False, "it fits no animal phylum, and is unlike most animal COI")
@@ -36,14 +37,14 @@ def animal(status: Status, lineage: Lineage, fit: float) -> Check:
 
 
 def stop_codons(consensus: Consensus, lineage: Lineage) -> Check:
-    code, firm, framed = genetic_code(lineage), consensus.firm, letters(consensus.frame)
+    code, firm, aligned = genetic_code(lineage), consensus.firm, letters(consensus.codes)
     stops = STOPS.get(code, USUAL_STOPS)
     found = [
         f"{firm[at : at + 3]} at base {at + 1}"
         for stretch in consensus.stretches
         for at in stretch
         # Within a detour, and beside a disputed base, the codon may be out of frame through read error.
-        if firm[at : at + 3] in stops and (firm[max(at - 3, 0) : at + 6] in framed or not consensus.in_doubt(at))
+        if firm[at : at + 3] in stops and (firm[max(at - 3, 0) : at + 6] in aligned or not consensus.in_doubt(at))
     ]
     return Check("stop_codons", not found, f"{', '.join(found) or 'none'} under genetic code {code}")
 
@@ -54,13 +55,13 @@ def frameshift(consensus: Consensus) -> Check:
     detail = f"near base {', '.join(str(at + 1) for at in sure)}" if sure else "none"
     if len(sure) < len(shifts):
         detail += f"; {len(shifts) - len(sure)} put down to read error, since the reads disagree there"
-    if consensus.slips:
-        detail += f"; {consensus.slips} slipped {'base' if consensus.slips == 1 else 'bases'} mended"
+    if consensus.mended:
+        detail += f"; {consensus.mended} slipped {'base' if consensus.mended == 1 else 'bases'} mended"
     return Check("frameshift", not sure, detail)
 
 
 def decay(consensus: Consensus, surprise: Surprise | None, shifted: Check) -> Check:
-    """A pseudogene need have no stop or frameshift, but it has changes that no working protein has."""
+    """Whether it has changes that no working protein has, as even a pseudogene without stop or frameshift does."""
     if surprise is None:
         return Check("decay", True, "no codon to judge by")
     detail = f"a surprise of {surprise.bits:+.1f} bits, most at bases {surprise.start} to {surprise.end}"
@@ -76,7 +77,7 @@ def most_jumps(source: int) -> float:
 
 
 def cross_talk(reads: int, richest: tuple[str, int] | None) -> Check:
-    """`richest` is the other sample that has most reads of the same barcode, and their number."""
+    """Whether tag jumps explain the reads. `richest` is the other sample with most of this barcode, and its reads."""
     if richest is None:
         return Check("cross_talk", True, "no other sample has this barcode")
     sample, there = richest
@@ -84,7 +85,7 @@ def cross_talk(reads: int, richest: tuple[str, int] | None) -> Check:
 
 
 def controls(reads: int, richest: tuple[str, int] | None, has_controls: bool) -> Check:
-    """A control that has no more than tag jumps from this very sample would bring says nothing against it."""
+    """Whether a negative control has the animal, in more reads than tag jumps from this very sample would bring."""
     if richest is None:
         return Check("controls", True, "in no negative control" if has_controls else "the run has no negative control")
     sample, there = richest

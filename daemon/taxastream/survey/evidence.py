@@ -1,6 +1,7 @@
 """What the page shows of an alert beyond its own fields. It needs the library, so the run stores it with the alert."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,27 +25,24 @@ THRESHOLDS = {
 }
 
 
-def evidence_of(alert: Alert, classifier: Classifier) -> dict[str, Any]:
-    comparable = classifier.library.has_sequences and alert.nearest
-    return {"thresholds": THRESHOLDS, "alignment": _alignment(alert, classifier) if comparable else None}
-
-
-def _alignment(alert: Alert, classifier: Classifier) -> dict[str, Any] | None:
-    """The consensus and the nearest reference in the frame, over the stretch that the consensus covers."""
-    library, frames = classifier.library, classifier.align(batch_of([alert.consensus])).codes
-    hits = search(library, classifier.model.features(frames), pack(frames))
-    found = np.flatnonzero(hits.sequences[0] != NONE)
-    covered = np.flatnonzero(frames[0] < MISSING)
-    if not len(found) or not len(covered):
-        return None
-    names = {at: library.taxonomy.names[library.taxa[hits.groups[0, at]]] for at in found.tolist()}
-    best = min(names, key=lambda at: (names[at] != alert.nearest[0]["name"], hits.distances[0, at]))
-    reference = unpack(library.sequences[hits.sequences[:, best]])[0]
-    consensus = np.where(frames[0] < MISSING, frames[0] % DOUBT, MISSING)
-    span = slice(covered[0], covered[-1] + 1)
-    return {
-        "name": names[best],
-        "start": int(covered[0]) + 1,
-        "consensus": letters(consensus[span]),
-        "reference": letters(reference[span]),
-    }
+def evidence_of(alerts: Sequence[Alert], classifier: Classifier) -> dict[str, dict[str, Any]]:
+    """By id, for the last event of each alert: the thresholds, and the consensus beside its nearest reference."""
+    library, latest = classifier.library, {alert.id: alert for alert in alerts}
+    evidence: dict[str, dict[str, Any]] = {name: {"thresholds": THRESHOLDS, "alignment": None} for name in latest}
+    if not (compared := [alert for alert in latest.values() if library.has_sequences and alert.nearest]):
+        return evidence
+    codes = classifier.align(batch_of([alert.consensus for alert in compared])).codes
+    hits = search(library, classifier.model.features(codes), pack(codes))
+    for row, alert in enumerate(compared):
+        found, covered = np.flatnonzero(hits.sequences[row] != NONE), np.flatnonzero(codes[row] < MISSING)
+        if len(found) and len(covered):
+            names = {at: library.taxonomy.names[library.taxa[hits.groups[row, at]]] for at in found.tolist()}
+            *_, best = min((names[at] != alert.nearest[0]["name"], hits.distances[row, at], at) for at in names)
+            span = slice(covered[0], covered[-1] + 1)
+            evidence[alert.id]["alignment"] = {
+                "name": names[best],
+                "start": int(covered[0]) + 1,
+                "consensus": letters(np.where(codes[row] < MISSING, codes[row] % DOUBT, MISSING)[span]),
+                "reference": letters(unpack(library.sequences[hits.sequences[row, best, None]])[0, span]),
+            }
+    return evidence

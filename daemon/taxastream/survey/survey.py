@@ -1,155 +1,153 @@
-"""The whole flow from placed reads to taxa and alerts."""
+"""The whole flow from changes in the samples' clusters to checked OTUs and alerts."""
 
-import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Protocol
 
-from taxastream.align.alignment import ProfileAlignment
-from taxastream.classify.calls import Calls, Status
-from taxastream.classify.classifier import Classifier
+from taxastream.classify.calls import Status
 from taxastream.cluster.clusters import Change
-from taxastream.cluster.shard import Samples
-from taxastream.sequence.batch import ReadBatch
-from taxastream.store import otus as store
-from taxastream.survey.alerts import KINDS, Alert, AlertLog, alert_id, alert_on, may_be_raised, objection
-from taxastream.survey.barcodes import Barcode, Barcodes, Finding
-from taxastream.survey.otu_table import Register, Taxon
-from taxastream.survey.watchlist import Watchlist
+from taxastream.cluster.shard import ReadChange
+from taxastream.survey.alerts import KINDS, Alert, alert_id, alert_on, may_be_raised, objection
+from taxastream.survey.barcodes import Barcodes, Otu
+from taxastream.survey.otu_table import CheckedOtu, OtuTable
+
+
+class SurveyStorage(Protocol):
+    """A finished sample has its OTUs twice: as they stood, for reads that may yet follow, and `final`."""
+
+    def samples(self) -> Iterable[str]: ...
+    def finished_samples(self) -> set[str]: ...
+    def otus(self, sample: str, final: bool) -> Iterable[Otu]: ...
+    def put_otu(self, otu: Otu, final: bool) -> None: ...
+    def put_reads(self, otu: Otu, final: bool) -> None: ...
+    def drop_otu(self, otu: Otu, final: bool) -> None: ...
+    def start_final(self, sample: str) -> None: ...
+    def drop_final(self, sample: str) -> None: ...
+    def events(self) -> Iterable[Alert]: ...
+    def add_event(self, alert: Alert) -> None: ...
 
 
 class Survey:
-    """Every method writes through the connection, inside the caller's transaction. For one thread at a time."""
+    """Each change goes straight to the storage, whose owner commits. For one thread at a time."""
 
-    def __init__(
-        self,
-        connection: sqlite3.Connection,
-        classifier: Classifier,
-        watchlist: Watchlist | None = None,
-        controls: Collection[str] = (),
-    ) -> None:
-        self._samples = Samples(connection, classifier.align)
-        self._connection, self._barcodes = connection, Barcodes(classifier)
-        self._alerts, self._register = AlertLog(connection), Register(watchlist, controls)
+    def __init__(self, storage: SurveyStorage, barcodes: Barcodes, table: OtuTable) -> None:
+        self._storage, self._barcodes, self._table = storage, barcodes, table
+        self._alerts = {alert.id: alert for alert in storage.events()}  # the last event of each
+        self._new_events: list[Alert] = []
         self._changed: set[str] = set()  # taxon ids
-        self._finished = store.finished_samples(connection)
-        for sample in store.samples_with_findings(connection):
+        self.finished = storage.finished_samples()
+        for sample in storage.samples():
             self._load(sample)
 
-    def add(self, batch: ReadBatch, alignment: ProfileAlignment, calls: Calls) -> None:
-        changes = self._samples.add(batch, alignment, calls)
-        for sample in self._finished & self._samples.unsaved:
+    def add(self, samples: Collection[str], changes: Sequence[ReadChange]) -> None:
+        """These samples have had reads, which brought these changes."""
+        for sample in samples:
             self._reopen(sample)
-        self._barcodes.expect(change.consensus for _, change in changes)
-        for sample, change in changes:
-            self.take(sample, [change])
-
-    def take(self, sample: str, changes: Sequence[Change]) -> None:
-        """Changes in a sample's clusters, which another process may hold."""
-        self._reopen(sample)
-        self._barcodes.expect(change.consensus for change in changes)
-        for change in changes:
-            if (finding := self._apply(sample, change)) and self._may_alert(finding):
-                self._judge(self._register.review(finding), may_raise=True)
+        self._barcodes.expect(each.change.consensus for each in changes)
+        for each in changes:
+            if (otu := self._apply(each.sample, each.change)) and self._may_alert(otu):
+                self._judge(self._table.review(otu), may_raise=True)
 
     def conclude(self, sample: str, changes: Sequence[Change]) -> None:
-        """The changes that finish a sample. They hold until it changes again."""
+        """Take the changes that finish a sample. They hold until it has reads again."""
         self._reopen(sample)
-        self._finished.add(sample)
-        self._store(sample).start_final()
+        self.finished.add(sample)
+        self._storage.start_final(sample)
         self._barcodes.expect(change.consensus for change in changes)
         for change in changes:
             self._apply(sample, change)
 
     def forget(self, sample: str) -> None:
-        """Its clusters start over."""
+        """Drop the OTUs of a sample whose clusters start over."""
         self._reopen(sample)
-        for finding in self._register.of_sample(sample):
-            self._register.remove(finding)
-            self._store(sample).drop_finding(False, finding.taxon_id)
+        for otu in self._table.of_sample(sample):
+            self._table.remove(otu)
+            self._storage.drop_otu(otu, final=False)
 
-    def save(self) -> list[Alert]:
-        """Call before each commit. Gives the events since the last call."""
-        self._samples.save()
-        for finding in self._register.affected_by(self._changed):
-            if self._has_alert(finding):
-                self._judge(self._register.review(finding), may_raise=False)
+    def take_events(self) -> list[Alert]:
+        """Judge the alerts that other samples' news bears on, and give the new events. Call before each commit."""
+        for otu in self._table.affected_by(self._changed):
+            if self._has_alert(otu):
+                self._judge(self._table.review(otu), may_raise=False)
         self._changed.clear()
-        return self._alerts.take_new()
+        events, self._new_events = self._new_events, []
+        return events
 
     def finish(self) -> None:
-        """Bring every taxon and alert up to the last read. If reads follow, they go on as if this had not been."""
-        self._samples.save()
-        for sample in store.samples_with_clusters(self._connection):
-            if sample not in self._finished:
-                self.conclude(sample, self._samples.finish(sample))
+        """Bring every alert up to the last read, once the samples are concluded."""
         self._changed.clear()
-        for finding in sorted(filter(self._may_alert, self._register), key=_order):
-            self._judge(self._register.review(finding), may_raise=True, final=True)
-        for alert in list(self._alerts.latest.values()):
-            if not self._register.get(alert.taxon_id):
+        for otu in sorted(filter(self._may_alert, self._table), key=_order):
+            self._judge(self._table.review(otu), may_raise=True, final=True)
+        for alert in list(self._alerts.values()):
+            if not self._table.get(alert.taxon_id):
                 self._withdraw(alert.id, "its reads are of another taxon")
 
-    def taxa(self) -> list[Taxon]:
-        """By sample, with most reads first. Until `finish`, those with 10 reads or more, counted to within a fifth."""
-        return [self._register.review(finding) for finding in sorted(self._register, key=_order)]
-
-    def _store(self, sample: str) -> store.SampleStore:
-        return store.SampleStore(self._connection, sample)
+    def otus(self) -> list[CheckedOtu]:
+        """By sample, with most reads first. Until it is concluded, those with 10 reads or more, to within a fifth."""
+        return [self._table.review(otu) for otu in sorted(self._table, key=_order)]
 
     def _load(self, sample: str) -> None:
-        for taxon_id, reads, barcode in self._store(sample).findings(final=sample in self._finished):
-            self._register.put(Finding(taxon_id, sample, reads, Barcode.from_json(barcode)))
+        for otu in self._storage.otus(sample, final=sample in self.finished):
+            self._table.put(otu)
 
     def _reopen(self, sample: str) -> None:
-        if sample in self._finished:
-            self._finished.remove(sample)
-            self._store(sample).drop_final()
-            for finding in self._register.of_sample(sample):
-                self._register.remove(finding)
+        if sample in self.finished:
+            self.finished.remove(sample)
+            self._storage.drop_final(sample)
+            for otu in self._table.of_sample(sample):
+                self._table.remove(otu)
             self._load(sample)
 
-    def _apply(self, sample: str, change: Change) -> Finding | None:
-        taxon_id, reads, consensus, merged_into = change
-        old, stored, final = self._register.get(taxon_id), self._store(sample), sample in self._finished
-        if merged_into:
+    def _apply(self, sample: str, change: Change) -> Otu | None:
+        old, final = self._table.get(change.taxon_id), sample in self.finished
+        if change.merged_into:
             if old:
-                self._register.remove(old)
-                stored.drop_finding(final, taxon_id)
+                self._table.remove(old)
+                self._storage.drop_otu(old, final)
             for kind in KINDS:
-                self._withdraw(alert_id(taxon_id, kind), f"it is the same animal as {merged_into}")
+                self._withdraw(alert_id(change.taxon_id, kind), f"it is the same animal as {change.merged_into}")
             return None
-        if consensus:
-            finding = Finding(taxon_id, sample, reads, self._barcodes.of(consensus))
-            stored.put_finding(final, taxon_id, reads, finding.barcode.json())
+        if change.consensus:
+            otu = Otu(change.taxon_id, sample, change.reads, self._barcodes.of(change.consensus))
+            self._storage.put_otu(otu, final)
         elif old:
-            finding = Finding(taxon_id, sample, reads, old.barcode)
-            stored.put_count(final, taxon_id, reads)
+            otu = Otu(change.taxon_id, sample, change.reads, old.barcode)
+            self._storage.put_reads(otu, final)
         else:  # its consensus was lost on the way here, and the run says that it is incomplete
             return None
-        self._register.put(finding)
-        self._changed.add(taxon_id)
-        return finding
+        self._table.put(otu)
+        self._changed.add(otu.taxon_id)
+        return otu
 
-    def _has_alert(self, finding: Finding) -> bool:
-        return any(alert_id(finding.taxon_id, kind) in self._alerts.latest for kind in KINDS)
+    def _has_alert(self, otu: Otu) -> bool:
+        return any(alert_id(otu.taxon_id, kind) in self._alerts for kind in KINDS)
 
-    def _may_alert(self, finding: Finding) -> bool:
-        return finding.barcode.status == Status.NOVEL or bool(self._register.hit(finding)) or self._has_alert(finding)
+    def _may_alert(self, otu: Otu) -> bool:
+        return otu.barcode.status == Status.NOVEL or bool(self._table.hit(otu)) or self._has_alert(otu)
 
-    def _judge(self, taxon: Taxon, may_raise: bool, final: bool = False) -> None:
-        """A new alert is raised only by its own reads, so which alerts there are doesn't depend on the commits."""
+    def _judge(self, checked: CheckedOtu, may_raise: bool, final: bool = False) -> None:
+        """Raise, update or withdraw its alerts. Only its own reads raise one, so the commits don't decide which."""
         for kind in KINDS:
-            last = self._alerts.latest.get(alert_id(taxon.finding.taxon_id, kind))
-            if why := objection(taxon, kind):
-                self._withdraw(alert_id(taxon.finding.taxon_id, kind), why)
-            elif last or (may_raise and may_be_raised(taxon)):
-                alert = alert_on(taxon, kind)
+            last = self._alerts.get(alert_id(checked.otu.taxon_id, kind))
+            if why := objection(checked, kind):
+                self._withdraw(alert_id(checked.otu.taxon_id, kind), why)
+            elif last or (may_raise and may_be_raised(checked)):
+                alert = alert_on(checked, kind)
                 if final or not last or alert.is_news_after(last):
-                    self._alerts.put(alert)
+                    self._record(alert)
 
     def _withdraw(self, alert: str, why: str) -> None:
-        if (last := self._alerts.latest.get(alert)) and last.level != "withdrawn":
-            self._alerts.put(last.withdrawn(why))
+        if (last := self._alerts.get(alert)) and last.level != "withdrawn":
+            self._record(last.withdrawn(why))
+
+    def _record(self, alert: Alert) -> None:
+        """Store an event, unless it says what the last one said."""
+        if alert.id not in self._alerts or replace(self._alerts[alert.id], time="") != alert:
+            self._alerts[alert.id] = alert = replace(alert, time=datetime.now(UTC).isoformat(timespec="milliseconds"))
+            self._storage.add_event(alert)
+            self._new_events.append(alert)
 
 
-def _order(finding: Finding) -> tuple[str, int, str]:
-    return finding.sample, -finding.reads, finding.taxon_id
+def _order(otu: Otu) -> tuple[str, int, str]:
+    return otu.sample, -otu.reads, otu.taxon_id

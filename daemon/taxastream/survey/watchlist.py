@@ -30,6 +30,8 @@ MOST_SUGGESTIONS = 50
 
 
 class Hit(NamedTuple):
+    """A barcode's match to the watchlist."""
+
     names: tuple[str, ...]  # of the watched taxa
     sure: bool
     rivals: tuple[str, ...]  # taxa that are not watched and fit as well

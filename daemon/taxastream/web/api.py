@@ -7,8 +7,8 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 
-from taxastream.store.results import MARKS, Results, compact, results_of
-from taxastream.web.page import report_html, write_report
+from taxastream.store.results import MARKS
+from taxastream.web.answers import Answers, compact
 
 MOST_RUNS = 100  # of a worker, that are listed: the latest
 
@@ -24,12 +24,11 @@ def refusal(status: HTTPStatus, text: str) -> Reply:
 
 
 class Api:
-    """`out` is the folder of a run, or of a worker with its runs in `runs/`. Threads may share one."""
+    """The API of one OUT: a run's, or a worker's with its runs in `runs/`. Threads may share one."""
 
-    def __init__(self, out: Path, trouble: Callable[[], str | None]) -> None:
+    def __init__(self, out: Answers, trouble: Callable[[], str | None]) -> None:
         self._out, self._trouble, self._lock = out, trouble, threading.Lock()
-        self._single = results_of(out)
-        self._runs: dict[str, Results] = {}  # by folder, the latest first
+        self._runs: dict[str, Answers] = {}  # by folder, the latest first
         self._listed = 0  # when the folder of runs last changed
 
     def answer(self, method: str, path: list[str], query: Mapping[str, str], body: bytes) -> Reply:
@@ -37,7 +36,7 @@ class Api:
         name = query.get("run") or next(iter(runs), "")
         if name and name not in runs:
             return refusal(HTTPStatus.NOT_FOUND, "there is no such run; /api/runs lists them")
-        results = runs.get(name, self._single)
+        results = runs.get(name, self._out)
         match method, path:
             case "GET", ["runs"]:
                 return _json([_entry(folder, each) for folder, each in runs.items()])
@@ -46,7 +45,7 @@ class Api:
             case "GET", ["taxa"]:
                 return Reply(results.taxa().encode())
             case "GET", ["report"]:
-                return Reply(report_html(results).encode(), "text/html; charset=utf-8")
+                return Reply(results.report().encode(), "text/html; charset=utf-8")
             case "GET", ["alerts"]:
                 after = query.get("after", "0")
                 if not (after.isdecimal() and len(after) < 19):
@@ -60,14 +59,14 @@ class Api:
                 return _mark(results, alert, body)
         return refusal(HTTPStatus.NOT_FOUND, "there is no such route")
 
-    def _worker_runs(self) -> dict[str, Results]:
-        """A run is only ever looked up among these, so its name is never taken as a path."""
-        folder = self._out / "runs"
-        if (self._out / "reads.tsv").is_symlink() and folder.is_dir():
+    def _worker_runs(self) -> dict[str, Answers]:
+        """A worker's latest runs. A run is only ever looked up among these, so its name is never taken as a path."""
+        folder = self._out.folder / "runs"
+        if (self._out.folder / "reads.tsv").is_symlink() and folder.is_dir():
             with self._lock:
                 if (changed := folder.stat().st_mtime_ns) != self._listed:
                     latest = sorted(filter(Path.is_dir, folder.iterdir()), key=lambda each: -each.stat().st_mtime)
-                    self._runs = {each.name: results_of(each) for each in latest[:MOST_RUNS]}
+                    self._runs = {each.name: self._out.of_run(each.name) for each in latest[:MOST_RUNS]}
                     self._listed = changed
         return self._runs
 
@@ -76,12 +75,12 @@ def _json(value: object) -> Reply:
     return Reply(compact(value).encode())
 
 
-def _entry(folder: str, results: Results) -> dict[str, object]:
+def _entry(folder: str, results: Answers) -> dict[str, object]:
     about = results.about()
     return {"run": folder, "title": about["title"] or folder, "state": about["state"], "unseen": results.unseen()}
 
 
-def _mark(results: Results, alert: str, body: bytes) -> Reply:
+def _mark(results: Answers, alert: str, body: bytes) -> Reply:
     try:
         mark = json.loads(body)["mark"]
     except (ValueError, TypeError, KeyError):
@@ -90,5 +89,5 @@ def _mark(results: Results, alert: str, body: bytes) -> Reply:
         return refusal(HTTPStatus.BAD_REQUEST, f'send {{"mark": M}}, where M is one of {", ".join(MARKS)}')
     results.mark(alert, mark)
     if results.about()["state"] == "finished":  # or else the run writes it again soon
-        write_report(results)
+        results.write_report()
     return _json({"mark": mark})

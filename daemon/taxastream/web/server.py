@@ -3,7 +3,6 @@
 import hmac
 import ipaddress
 import socket
-import sqlite3
 import sys
 import threading
 import time
@@ -11,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -19,6 +17,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics,
 
 from taxastream.base.errors import SettingError, TaxastreamError
 from taxastream.metrics import Metrics
+from taxastream.web.answers import Answers
 from taxastream.web.api import Api, Reply, refusal
 from taxastream.web.page import live_html
 
@@ -42,7 +41,7 @@ def serving(
     host: str = "127.0.0.1",
     token: str = "",
     health: Health = lambda: None,
-    out: Path | None = None,
+    out: Answers | None = None,
 ) -> Iterator[str]:
     """Serve from a thread for the length of the block, and give the address. Port 0 takes any that is free.
 
@@ -123,11 +122,11 @@ class _Request(BaseHTTPRequestHandler):
             server.awaited = time.monotonic()
         try:
             return server.api.answer(self.command, [*map(unquote, path.split("/")[2:])], dict(parse_qsl(query)), body)
-        except (TaxastreamError, OSError, sqlite3.Error) as error:
+        except (TaxastreamError, OSError) as error:
             return refusal(HTTPStatus.INTERNAL_SERVER_ERROR, str(error))
 
     def _from_another_site(self) -> bool:
-        """A site can point its own name at 127.0.0.1, so without a token only this machine's names are taken."""
+        """Whether another site asks. It can point its name at 127.0.0.1, so without a token only local names pass."""
         host, site = self.headers.get("Host", "localhost").lower(), self.headers.get("Sec-Fetch-Site")
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if not self.server.token and name not in self.server.names:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from taxastream.base.tsv import cell
-from taxastream.output.abundance import Census
+from taxastream.output.abundance import AbundanceTable
 from taxastream.sequence.taxonomy import Lineage
 
 SUFFIX = ".txt"  # which MultiQC takes off the name
@@ -15,16 +15,16 @@ CODES = "PCOFGS"
 TOP = (("R", 1, "root"), ("D", 2759, "Eukaryota"), ("K", 33208, "Metazoa"))  # with NCBI's numbers
 
 
-def write_reports(folder: Path, census: Census) -> None:
+def write_reports(folder: Path, table: AbundanceTable) -> None:
     direct: dict[int, Counter[Lineage]] = defaultdict(Counter)
-    for row in census.animals():
-        direct[row.sample][census.taxa[row.taxon].lineage] += row.reads
+    for entry in table.animals():
+        direct[entry.sample][entry.otu.lineage] += entry.otu.reads
     folder.mkdir(exist_ok=True)
     for stale in list(folder.glob(f"*{SUFFIX}")):
         stale.unlink()
     clades, columns = cache(_clades), cache(_columns)
-    alike = Counter(sample["name"].casefold() for sample in census.samples)
-    for number, sample in enumerate(census.samples):
+    alike = Counter(sample["name"].casefold() for sample in table.samples)
+    for number, sample in enumerate(table.samples):
         if not sample["name"] or not sample["reads"]:
             continue
         own: Counter[Lineage] = Counter()
@@ -58,16 +58,16 @@ def _clades(lineage: Lineage) -> list[Lineage]:
 
 
 def _columns(clade: Lineage) -> str:
-    """A library has no NCBI numbers. These are the same in every run, and too large to be taken for NCBI's."""
+    """Rank, taxid and name. A library has no NCBI numbers; these are the same in every run, and larger than any."""
     taxid = 10**12 + int(_digest("\t".join(clade)), 16) % (9 * 10**12)
     depth = len(TOP) + sum(map(bool, clade)) - 1
     return f"{CODES[len(clade) - 1]}\t{taxid}\t{'  ' * depth}{cell(clade[-1])}"
 
 
-def _file_name(sample: str, has_twin: bool) -> str:
-    """A name is never a path. One that had to be changed, or differs from another by case alone, gets a digest."""
+def _file_name(sample: str, has_namesake: bool) -> str:
+    """A safe file name. One that had to be changed, or differs from another by case alone, gets a digest."""
     safe = re.sub(r"[^\w .-]|^[ .-]", "_", sample)[:50]
-    return safe + f"_{_digest(sample)[:8]}" * (has_twin or safe != sample) + SUFFIX
+    return safe + f"_{_digest(sample)[:8]}" * (has_namesake or safe != sample) + SUFFIX
 
 
 def _digest(text: str) -> str:

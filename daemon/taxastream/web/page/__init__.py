@@ -2,37 +2,21 @@
 
 import base64
 import hashlib
-import threading
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
-from taxastream.base.files import replace_file
-from taxastream.store.results import Results, compact
-
 SCRIPTS = ("dom", "source", "census", "outlook", "charts", "evidence", "overview", "taxa", "health", "about", "app")
-
-_writing = threading.Lock()  # the run and the server both write report.html
 
 
 def live_html() -> str:
     return "null".join(_shell(connect="'self'"))
 
 
-def report_html(results: Results) -> str:
-    alerts = results.alerts()
-    answers = {
-        "status": compact(results.status()),
-        "taxa": results.taxa(),
-        "alerts": compact(alerts),
-        "evidence": compact(results.evidence([alert["id"] for alert in alerts["alerts"]])),
-    }
+def report_html(answers: Mapping[str, str]) -> str:
+    """`answers` are JSON text, by route."""
     data = "{" + ",".join(f'"{route}":{text}' for route, text in answers.items()) + "}"
     return data.replace("<", "\\u003c").join(_shell(connect="'none'"))  # no name can end the element that holds it
-
-
-def write_report(results: Results) -> None:
-    with _writing:
-        replace_file(results.folder / "report.html", report_html(results))
 
 
 @cache
