@@ -78,8 +78,7 @@ def exercise(folder, rng):
 
 
 if __name__ == "__main__":
-    four = np.zeros(4, np.uint8)
     with pytest.raises(IndexError):  # or else the checks are off
-        primer_matches.cut(four[:2], np.array([0]), np.array([0, 4]), four.copy())
+        primer_matches.cut(np.zeros(2, np.uint8), np.array([0]), np.array([0, 4]))
     for number in range(SCALE):
         exercise(Path(sys.argv[1], str(number)), seeded(number))

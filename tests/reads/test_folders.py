@@ -1,6 +1,7 @@
 import gzip
 import os
 import sys
+import zlib
 from collections import Counter
 
 import pytest
@@ -10,7 +11,7 @@ from taxastream.base.errors import SettingError
 from taxastream.base.settings import FollowSettings
 from taxastream.reads import following, source
 from taxastream.reads.bam import END_OF_FILE
-from taxastream.reads.folder import LOOKS, Folder
+from taxastream.reads.folder import FILES_A_POLL, Folder
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.tail import STDIN
 
@@ -73,7 +74,7 @@ def test_failed_reads_and_second_copies_are_left_out_and_that_is_said(tmp_path):
     assert read(tmp_path / "fastq_fail").ids == ["r0"]
 
 
-def test_a_file_and_its_gzipped_twin_are_read_once(tmp_path):
+def test_a_file_and_its_gzipped_copy_are_read_once(tmp_path):
     path = put(tmp_path / "a.fastq", ONE)
     inputs = Inputs([tmp_path])
     taken = Taken(inputs.read(final=False))
@@ -96,23 +97,33 @@ def test_one_barcode_in_two_runs_is_two_samples_unless_the_run_was_restarted(tmp
     assert taken.samples == ["barcode01", "FAX1/barcode01"] * 2
 
 
+def test_a_position_is_the_json_that_released_runs_store(tmp_path):
+    paths = [put(tmp_path / run / "barcode01/a.fastq", "@r one\nACGT\n+\nIIII\n") for run in ("x", "y")]
+    digests = [[zlib.crc32(part) for part in (b"r one\n", b"ACGT", b"IIII")]]
+    first, second = (
+        {"records": 1, "digests": digests, "stamps": [[path.stat().st_size, path.stat().st_mtime_ns]]} for path in paths
+    )
+    stored = {"x/barcode01/a.fastq": first, "y/barcode01/a.fastq": second | {"apart": True}}
+    assert read(tmp_path).positions == stored
+
+
 def test_a_folder_without_reads_is_refused(tmp_path):
     with pytest.raises(SettingError, match="holds no FASTQ"):
         Inputs([tmp_path]).require_reads()
 
 
 def test_a_quiet_poll_of_many_files_looks_at_few_and_still_finds_every_change(tmp_path, monkeypatch):
-    for number in range(5 * LOOKS):
+    for number in range(5 * FILES_A_POLL):
         os.utime(put(tmp_path / f"{number}.fastq", b""), (number, number))
     folder, looks, stat = Folder(tmp_path, None), [], os.stat
     folder.poll()
     append(tmp_path / "0.fastq", ONE)
-    append(tmp_path / f"{5 * LOOKS - 1}.fastq", ONE)
+    append(tmp_path / f"{5 * FILES_A_POLL - 1}.fastq", ONE)
     monkeypatch.setattr(os, "stat", lambda path: looks.append(path) or stat(path))
     polls = [folder.poll() for _ in range(5)]
     monkeypatch.undo()
-    assert polls == [[str(tmp_path / f"{5 * LOOKS - 1}.fastq")], [], [], [], [str(tmp_path / "0.fastq")]]
-    assert len(looks) < 10 * LOOKS
+    assert polls == [[str(tmp_path / f"{5 * FILES_A_POLL - 1}.fastq")], [], [], [], [str(tmp_path / "0.fastq")]]
+    assert len(looks) < 10 * FILES_A_POLL
 
 
 class Follower(Taken):

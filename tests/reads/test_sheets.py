@@ -43,15 +43,15 @@ def sheet(tmp_path, content):
 def test_a_sheet_gives_names_controls_places_and_dates(tmp_path):
     found = sheet(tmp_path, CLEAN)
     assert found.samples == {
-        "Étang 1": Sample(False, "Mare", 51.5, None, "2024-02-01"),
-        "7": Sample(True, "Lab", -3.25, None, "2024-02-13"),
+        "Étang 1": Sample(place="Mare", latitude=51.5, date="2024-02-01"),
+        "7": Sample(control=True, place="Lab", latitude=-3.25, date="2024-02-13"),
     }
     for barcode in ("barcode01", "barcode02", "barcode03"):
         put(tmp_path / barcode / "a.fastq", fastq([("r", "ACGT")]))
     assert read(tmp_path, sheet=found).samples == ["Étang 1", "7", "barcode03"]
 
 
-def test_a_sheet_without_a_header_is_read_by_place(tmp_path):
+def test_a_sheet_without_a_header_is_read_by_position(tmp_path):
     found = sheet(tmp_path, TAGGED)
     assert found.tags[0] == ("a", "", (FORWARD, "ACGTACGT"), (REVERSE, "TTGGCCAA"))
     assert found.controls == {"NEG01"}

@@ -1,7 +1,6 @@
 import random
 
 import edlib
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,6 +33,11 @@ def split(sequence, demultiplexer=PLATE):
     return unpacked(demultiplexer(ReadBatch.of("file", ["r"], [sequence], ["I" * len(sequence)])))
 
 
+def sample_of(sequence, demultiplexer=PLATE):
+    [(_, sample, _)] = split(sequence, demultiplexer)
+    return sample
+
+
 def with_error(sequence, rng):
     at = rng.randrange(len(sequence))
     return sequence[:at] + rng.choice(["", "A", "C", "G" + sequence[at]]) + sequence[at + 1 :]
@@ -48,12 +52,10 @@ def test_the_nearest_tag_is_that_of_least_edit_distance(free, text, tags):
     starts = [text[::-1][start:] for start in range(free + 1)]
     distances = [min(edlib.align(tag[::-1], each, "SHW")["editDistance"] for each in starts) for tag in tags]
     least = min(distances)
-    codes, work = primer_matches.CODES[list(text[::-1].encode())], np.empty((5, len(tags)), np.int64)
+    codes, patterns = primer_matches.CODES[list(text[::-1].encode())], _patterns(tags, [64] * len(tags))
     expected = distances.index(least) if distances.count(least) == 1 else -1
-    assert primer_matches.nearest_tag(codes, free, _patterns(tags, [64] * len(tags)), 0, len(tags), work) == (
-        expected,
-        least,
-    )
+    scratch = primer_matches.tag_scratch(patterns)
+    assert primer_matches.nearest_tag(codes, free, patterns, 0, len(tags), scratch) == (expected, least)
 
 
 @given(st.integers(0, 99), st.integers(100, 199), st.booleans(), st.randoms())
@@ -82,7 +84,7 @@ def test_a_concatemer_is_split_and_a_fold_back_is_used_once():
 
 
 def test_the_outer_tags_of_a_concatemer_are_not_a_pair():
-    assert split(amplicon(TAGS[0], "") + amplicon("", TAGS[101]))[0][1] == NO_SAMPLE
+    assert sample_of(amplicon(TAGS[0], "") + amplicon("", TAGS[101])) == NO_SAMPLE
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,8 @@ def test_primers_may_be_degenerate_named_or_left_out(tmp_path, primers):
 
 
 def test_tags_at_one_end_only():
-    assert split(amplicon(TAGS[1], ""), Demultiplexer(sheet_of([("a", TAGS[0], ""), ("b", TAGS[1], "")])))[0][1] == "b"
+    tags = Demultiplexer(sheet_of([("a", TAGS[0], ""), ("b", TAGS[1], "")]))
+    assert sample_of(amplicon(TAGS[1], ""), tags) == "b"
 
 
 def test_libraries_may_reuse_tags(tmp_path):

@@ -1,12 +1,12 @@
-"""Which column of a sample sheet holds what, by its header or, where a format has none, by its place."""
+"""Which column of a sample sheet holds what, by its header or, where a format has none, by its position."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 
 from taxastream.base.errors import SettingError
 from taxastream.reads.samples import SampleSheet, label
-from taxastream.reads.spreadsheet import Row, Table, key
+from taxastream.reads.spreadsheet import Row, Table, key, known_keys
 
 
 def _sided(sides: str, nouns: str) -> list[str]:
@@ -52,19 +52,14 @@ _UNUSED = re.compile(
 )
 _NAME = "(?![ACGT]{8,}$).*"
 _TAG, _PRIMER = r"(?:[ACGTN]{4,}|-)", "[ACGTURYSWKMBDHVNI]{12,}"
-_PLACES = {  # the formats without a header
-    ("sample", "forward_tag", "reverse_tag", "forward_primer", "reverse_primer"): (_NAME, _TAG, _TAG, _PRIMER, _PRIMER),
-    ("library", "sample", "tags", "forward_primer", "reverse_primer"): (
-        ".*",
-        ".*",
-        f"{_TAG}(:{_TAG})?",
-        _PRIMER,
-        _PRIMER,
-    ),
-    ("sample", "forward_tag", "reverse_tag"): (_NAME, _TAG, _TAG),
-    ("barcode", "sample"): (r"(barcode|[bnr][cb])\d+", ".+"),
-    ("sample", "barcode"): (".+", r"(barcode|[bnr][cb])\d+"),
-}
+_TAGS, _BARCODE = f"{_TAG}(:{_TAG})?", r"(barcode|[bnr][cb])\d+"
+_HEADERLESS = (  # the formats without a header: the field of each column, in order, and the pattern of its cells
+    {"sample": _NAME, "forward_tag": _TAG, "reverse_tag": _TAG, "forward_primer": _PRIMER, "reverse_primer": _PRIMER},
+    {"library": ".*", "sample": ".*", "tags": _TAGS, "forward_primer": _PRIMER, "reverse_primer": _PRIMER},
+    {"sample": _NAME, "forward_tag": _TAG, "reverse_tag": _TAG},
+    {"barcode": _BARCODE, "sample": ".+"},
+    {"sample": ".+", "barcode": _BARCODE},
+)
 _NOTHING = {"na", "n/a", "#n/a", "none", "null", "nan", "-"}
 
 
@@ -81,22 +76,21 @@ class Entry(dict[str, str]):
 
 
 def entries(table: Table, sheet: SampleSheet) -> list[Entry]:
-    """Nothing where the table is not one of samples or primers. Notes its unknown columns in `sheet`."""
+    """The rows of a table of samples or primers, and none of any other. Notes its unknown columns in `sheet`."""
     columns, rows = table.below_header(COLUMNS)
     header = table.header(COLUMNS)
-    if len(columns) < 2 and (aligned := _by_place(table)):
-        if header and not columns.keys().isdisjoint(NAMES) and header.line < aligned[1][0].line and len(aligned[0]) > 2:
+    if len(columns) < 2 and (headerless := _by_position(table)):
+        named = not columns.keys().isdisjoint(NAMES)
+        columns, rows = headerless
+        if header and named and header.line < rows[0].line and len(columns) > 2:
             sheet.warnings.append(f"{table.where(header)}: these names are unknown, so the columns are taken in order")
-        columns, rows = aligned
     elif header is None or columns.keys().isdisjoint([*NAMES, "barcode", "forward_primer", "reverse_primer"]):
         return []
     else:
         if _MINKNOW.intersection(map(key, header.cells)) and "barcode" in columns:
             columns.pop("sample_id", None)  # there it names the whole run
-        known = {key(spelling) for spellings in COLUMNS.values() for spelling in spellings}
-        unknown = [
-            at for at, cell in enumerate(header.cells) if key(cell) not in known and not _UNUSED.fullmatch(key(cell))
-        ]
+        known, names = known_keys(COLUMNS), map(key, header.cells)
+        unknown = [at for at, name in enumerate(names) if name not in known and not _UNUSED.fullmatch(name)]
         sheet.unknown_columns += [(table.where(header), header.cells[at]) for at in unknown]
         _refuse_unread(table, header, rows, columns, unknown)
     found = []
@@ -118,34 +112,29 @@ def _entry(table: Table, row: Row, columns: Mapping[str, int]) -> Entry:
     return entry
 
 
-def _by_place(table: Table) -> tuple[dict[str, int], list[Row]] | None:
-    def fits(row: Row, patterns: tuple[str, ...]) -> bool:
+def _by_position(table: Table) -> tuple[dict[str, int], list[Row]] | None:
+    """The columns and rows of a table in one of the formats without a header."""
+
+    def fits(row: Row, patterns: Collection[str]) -> bool:
         matches = (re.fullmatch(*each, re.IGNORECASE) for each in zip(patterns, row.cells, strict=False))
         return len(row.cells) >= len(patterns) and all(matches)
 
-    for fields, patterns in _PLACES.items():
-        fitting = [at for at, row in enumerate(table.rows[:50]) if fits(row, patterns)]
-        if fitting:
+    for fields in _HEADERLESS:
+        if fitting := [at for at, row in enumerate(table.rows[:50]) if fits(row, fields.values())]:
             # A title fills a cell or two. A full row above the first that fits is a header, or has a typing error.
-            start = next(
-                (at for at in range(fitting[0]) if re.search("[ACGT]{8}", " ".join(table.rows[at].cells).upper())),
-                fitting[0],
-            )
+            above = (" ".join(row.cells).upper() for row in table.rows[: fitting[0]])
+            start = next((at for at, text in enumerate(above) if re.search("[ACGT]{8}", text)), fitting[0])
             return {field: at for at, field in enumerate(fields)}, table.rows[start:]
     return None
 
 
 def _refuse_unread(table: Table, header: Row, rows: list[Row], columns: Mapping[str, int], unknown: list[int]) -> None:
-    """Tags or barcodes under a name that is not known would leave every read in the wrong sample."""
+    """Refuse tags or barcodes in an unknown column, which would leave every read in the wrong sample."""
+    lacks_tags = "tags" not in columns and not {"forward_tag", "reverse_tag"} <= columns.keys()
     for at in unknown:
         cells = [row.cells[at] for row in rows[:50] if row.cells[at]]
-        tags = "tags" not in columns and not {"forward_tag", "reverse_tag"} <= columns.keys()
-        if (
-            cells
-            and tags
-            and all(re.fullmatch("[ACGT]{6,17}", cell.upper()) for cell in cells)
-            and "index" not in key(header.cells[at])
-        ):
+        like_tags = cells and all(re.fullmatch("[ACGT]{6,17}", cell.upper()) for cell in cells)
+        if lacks_tags and like_tags and "index" not in key(header.cells[at]):
             wanted = "forward_tag or reverse_tag"
         elif cells and "barcode" not in columns and all(label(cell).startswith("barcode") for cell in cells):
             wanted = "barcode"

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from taxastream.reads import layout
 
-Stamp = list[int]  # size and time of last change
+Stamp = list[int]  # a list, since it is stored as JSON and compared with that
+SIZE, MODIFIED = range(2)  # its items: bytes, and the time of the last change in nanoseconds
 
-LOOKS = 1_000  # files that one poll looks at, on average, in a folder where nothing happens
+FILES_A_POLL = 1_000  # files that one poll looks at, on average, in a folder where nothing happens
 CLOCK_TICK = 3.0  # seconds for which a change may not show in a folder's time
 
 
@@ -21,7 +22,7 @@ def stamp(path: str | Path) -> Stamp | None:
 
 
 class Folder:
-    """A poll lists the folders that changed and looks at the files that changed last. Now and then it looks at all."""
+    """A run's folder. A poll looks at the subfolders and files that changed last, and now and then at all."""
 
     def __init__(self, root: Path, skip: Path | None) -> None:
         self.root = root
@@ -42,7 +43,7 @@ class Folder:
     def poll(self, thorough: bool = False) -> list[str]:
         """The files of reads that are new or have changed."""
         self._polls += 1
-        if thorough := thorough or self._polls * LOOKS >= len(self.stamps):
+        if thorough := thorough or self._polls * FILES_A_POLL >= len(self.stamps):
             self._polls = 0
         now, new, queue = time.monotonic(), [], list(self._folders)
         for folder in queue:
@@ -56,10 +57,10 @@ class Folder:
             if (latest := stamp(path)) and latest != self.stamps[path]:
                 changed[path] = latest
         self.stamps.update(changed)
-        for path in sorted(changed, key=lambda path: changed[path][1])[-LOOKS:]:
+        for path in sorted(changed, key=lambda path: changed[path][MODIFIED])[-FILES_A_POLL:]:
             self._recent.pop(path, None)
             self._recent[path] = None
-        for path in list(self._recent)[:-LOOKS]:
+        for path in list(self._recent)[:-FILES_A_POLL]:
             del self._recent[path]
         return list(changed)
 

@@ -90,9 +90,9 @@ def _missing_files(summary: Path) -> int | None:
         lines = summary.read_text(errors="replace").splitlines()
     except OSError:
         return None
-    facts = dict(line.strip().partition("=")[::2] for line in lines)
+    fields = {key: value for key, _, value in (line.strip().partition("=") for line in lines)}
     for kind in ("fastq", "bam"):
-        count = facts.get(f"{kind}_files_in_final_dest", "")
+        count = fields.get(f"{kind}_files_in_final_dest", "")
         if count.isdecimal() and int(count):
             files = (path for path in summary.parent.rglob(f"*.{kind}*") if not path.name.startswith("."))
             return max(0, int(count) - sum(bool(layout.READS.search(path.name)) for path in files))

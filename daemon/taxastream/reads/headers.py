@@ -1,4 +1,4 @@
-"""What the headers of reads say: the sample, and whether a read is only a part of a duplex read."""
+"""Reading FASTQ headers for a read's sample, and for whether it is a simplex parent of a duplex read."""
 
 import re
 from collections.abc import Sequence
@@ -56,8 +56,8 @@ class Sampler:
         fields = list(zip(*(each * (len(headers) // len(each)) for each in (aliases, barcodes)), strict=True))
         samples: dict[str, int] = {}
         index = {
-            each: samples.setdefault(self._sample(each[0], each[1], self._plain), len(samples))
-            for each in dict.fromkeys(fields)
+            (alias, barcode): samples.setdefault(self._sample(alias, barcode, self._plain), len(samples))
+            for alias, barcode in dict.fromkeys(fields)
         }
         return list(samples), np.fromiter(map(index.__getitem__, fields), np.int32, len(fields))
 
@@ -71,7 +71,7 @@ class Sampler:
 
 
 def without_duplex_parents(batch: ReadBatch, headers: str) -> ReadBatch:
-    """Dorado tags the parents; where the tags are lost, the id of a duplex read nearby names them."""
+    """The batch without simplex parents, known by Dorado's tag or else by the id of a duplex read in the batch."""
     if ";" not in headers and not ("\t" in headers and DUPLEX_PARENT in headers):
         return batch
     parents = {parent for name in batch.ids if ";" in name for parent in _parents(name)}
@@ -86,7 +86,7 @@ def _parents(read_id: str) -> list[str]:
 
 
 def _field(forms: dict[str, str], headers: Sequence[str], text: str) -> list[str]:
-    """Its value in each header, or just one value if that is in all."""
+    """A field's value in each header, or just one value if all have the same. `text` is the headers joined."""
     tabs = "\t" in text  # one character is found much faster than a word
     marker = next((marker for marker in forms if (tabs or marker[0] == " ") and marker in text), None)
     if marker is None:

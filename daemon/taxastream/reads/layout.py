@@ -1,4 +1,4 @@
-"""What the names of files and folders say: which hold reads, of which sample, and which are mates."""
+"""Reading the names of files and folders: which hold reads, of which sample, and which are mates."""
 
 import re
 from pathlib import Path, PurePath
@@ -58,7 +58,7 @@ def stem(name: str) -> str:
 
 
 def origin(path: Path, below: PurePath | None) -> Origin:
-    """`below` is the file's path inside the folder that was given, if one was."""
+    """The sample that a file's path names. `below` is its path inside the folder that was given, if one was."""
     name, folders = stem(path.name), path.absolute().parent.parts[-3:]
     for depth in range(len(folders) - 1, 0, -1):
         if BARCODE.fullmatch(folders[depth]) or PASSED.fullmatch(folders[depth - 1]):

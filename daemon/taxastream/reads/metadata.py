@@ -1,4 +1,4 @@
-"""What a sheet says of a sample, however it is typed: whether it is a negative control, its place and its date."""
+"""Sample metadata from a sheet, however it is typed: whether a sample is a control, its coordinates and its date."""
 
 import datetime
 import re
@@ -18,7 +18,7 @@ _SPREADSHEET_EPOCH = datetime.date(1899, 12, 30)
 
 
 def is_control(row: Entry, name: str) -> bool:
-    """The name decides only where the sheet doesn't say. MinKNOW writes the type `na` where none was given."""
+    """Whether it is a negative control. The name decides if the sheet doesn't say, as with MinKNOW's type `na`."""
     kind, flag = key(row["type"]), key(row["negative"])
     if kind in _YES - {"1"} or kind == "control":
         raise SettingError(f"{row.where}: {row['type']!r} doesn't say which control; write negative or positive")
@@ -34,21 +34,21 @@ def is_positive_control(row: Entry) -> bool:
 
 
 def read_coordinate(row: Entry, field: str, limit: int, warnings: list[str]) -> float | None:
-    match = _DEGREES.fullmatch(row[field].upper().replace(",", ".").replace("\u2212", "-"))
-    if match:
-        degrees = sum(float(part or 0) / 60**at for at, part in enumerate(match.group(2, 3, 4)))
+    if match := _DEGREES.fullmatch(row[field].upper().replace(",", ".").replace("\u2212", "-")):
+        sign, *parts, hemisphere = match.groups()  # the parts are degrees, minutes and seconds
+        degrees = sum(float(part or 0) / 60**at for at, part in enumerate(parts))
         if degrees <= limit:
-            return round(-degrees if match[1] == "-" or match[5] in ("S", "W") else degrees, 7)
+            return round(-degrees if sign == "-" or hemisphere in ("S", "W") else degrees, 7)
     if row[field]:
         warnings.append(f"{row.where}: the {field} {row[field]!r} is not in degrees, and is left out")
     return None
 
 
 def read_dates(rows: Sequence[Entry], warnings: list[str]) -> list[str]:
-    """In ISO 8601. Whether the day or the month comes first is taken from the dates that leave no doubt."""
-    readings = [_readings(row["date"]) for row in rows]
-    orders = [order for order in (0, 1) if all(each[order] or not any(each) for each in readings)] or [0, 1]
-    dates = [set(filter(None, (each[order] for order in orders))) for each in readings]
+    """Each row's date in ISO 8601. The dates that leave no doubt show whether the day or the month comes first."""
+    readings = [{day_first: _date(row["date"], day_first) for day_first in (True, False)} for row in rows]
+    orders = [order for order in (True, False) if all(each[order] or not each[not order] for each in readings)]
+    dates = [{each[order] for order in orders or (True, False)} - {""} for each in readings]
     if unclear := [row for row, days in zip(rows, dates, strict=True) if row["date"] and len(days) != 1]:
         warnings.append(
             f"{unclear[0].where}: {unclear[0]['date']!r} is not clearly one day, and is kept as typed; write YYYY-MM-DD"
@@ -57,26 +57,21 @@ def read_dates(rows: Sequence[Entry], warnings: list[str]) -> list[str]:
 
 
 @cache
-def _readings(text: str) -> tuple[str, str]:
-    """The date if the day comes first, and if the month does."""
+def _date(text: str, day_first: bool) -> str:
+    """The date in ISO 8601, or nothing if the text is no whole date in this order."""
     if re.fullmatch(r"[3-6]\d{4}", text):
-        return ((_SPREADSHEET_EPOCH + datetime.timedelta(int(text))).isoformat(),) * 2
+        return (_SPREADSHEET_EPOCH + datetime.timedelta(int(text))).isoformat()
     if not text or len(text) > 50:
-        return "", ""
+        return ""
     from dateutil.parser import parse
 
-    def read(day_first: bool) -> str:
-        try:  # a date that changes with the default is not whole
-            defaults = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 2))
-            one, other = (
-                parse(text.replace("_", "-"), dayfirst=day_first, default=each, ignoretz=True) for each in defaults
-            )
-        except (ValueError, OverflowError):
-            return ""
-        numbers = re.match(r"(\d\d?)\D(\d\d?)\D", text)  # dateutil swaps the two if it must
-        swapped = numbers and int(numbers[1]) != (one.day if day_first else one.month)
-        return one.date().isoformat() if one == other and not swapped else ""
-
-    if re.match(r"\d{4}", text):
-        return (read(False),) * 2
-    return read(True), read(bool(re.match(r"\d+\.", text)))  # no one writes the month first with dots
+    # No one writes the day right after the year, or the month first with dots.
+    day_first = not re.match(r"\d{4}", text) and (day_first or bool(re.match(r"\d+\.", text)))
+    typed, defaults = text.replace("_", "-"), (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 2))
+    try:  # a date that changes with the default is not whole
+        one, other = (parse(typed, dayfirst=day_first, default=each, ignoretz=True) for each in defaults)
+    except (ValueError, OverflowError):
+        return ""
+    first = re.match(r"(\d\d?)\D\d\d?\D", text)  # dateutil swaps the two numbers if it must
+    swapped = first and int(first[1]) != (one.day if day_first else one.month)
+    return one.date().isoformat() if one == other and not swapped else ""

@@ -15,13 +15,14 @@ BUFFER = 1 << 22  # bytes
 LONGEST_LINE = 2 * LONGEST  # the rest of a line is dropped as it comes, which bounds memory
 PATIENCE = 0.5  # seconds that whole records wait for a slow pipe to fill the buffer
 BAM = bam.MAGIC[0]
+EMPTY_DIGEST = (0, 0, 0)
 
 
 class RecordFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.count = 0  # records taken
-        self.digest = [0, 0, 0]  # of their headers, bases and qualities
+        self.digest = list(EMPTY_DIGEST)  # of those records: see chunk.Position
         self.paused = False  # the last records came early, since their pipe is slow
         self._tail: Tail | None = None
         self._buffer = bytearray()
@@ -53,7 +54,7 @@ class RecordFile:
             return NOTHING._replace(problem=getattr(error, "strerror", None) or str(error))
 
     def consume(self, records: Records) -> None:
-        """Take what `peek` gave last."""
+        """Move past the records that `peek` gave last."""
         parts = records.headers.encode(), records.batch.bases.data, records.batch.qualities.data
         self.digest = list(map(crc32, parts, self.digest))
         self.count += len(records.batch)

@@ -1,10 +1,11 @@
-"""What sample sheets say."""
+"""The content of sample sheets: sample metadata, the names of samples, and tag pairs."""
 
-import hashlib
 import re
 import unicodedata
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from taxastream.base.digests import digest
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Sample:
 
 
 class End(NamedTuple):
-    """What stands at one end of an amplicon, 5' to 3' as ordered."""
+    """The primer and tag at one end of an amplicon, 5' to 3' as ordered."""
 
     primer: str
     tag: str  # may be empty
@@ -26,9 +27,13 @@ class End(NamedTuple):
 
 class TagPair(NamedTuple):
     sample: str
-    pool: str  # the `label` of the barcode, file or library that it holds for; empty for all
+    pool: str  # the `label` of the barcode, file or library that it applies to; empty for all
     forward: End
     reverse: End
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        return self.forward, self.reverse
 
 
 @dataclass
@@ -44,16 +49,31 @@ class SampleSheet:
         return frozenset(name for name, sample in self.samples.items() if sample.control)
 
     def describe(self, name: str) -> dict[str, Any]:
-        facts = asdict(self.samples.get(name, Sample()))
-        return {fact: value for fact, value in facts.items() if value is not False and value not in ("", None)}
+        """The sample's metadata as summary.json has it, without what is not set."""
+        sample = self.samples.get(name, Sample())
+        metadata = {
+            "control": sample.control or None,
+            "place": sample.place or None,
+            "latitude": sample.latitude,
+            "longitude": sample.longitude,
+            "date": sample.date or None,
+            "positive_control": sample.positive_control or None,
+        }
+        return {key: value for key, value in metadata.items() if value is not None}
 
     def digest(self) -> str | None:
-        """Of what decides the results. A sheet that was saved again, or given places and dates, has the same."""
-        content = (sorted(self.names.items()), sorted(self.tags), sorted(self.controls))
-        return hashlib.sha256(repr(content).encode()).hexdigest()[:12] if self.samples else None
+        """A digest of the names, tags and controls, which alone decide the results. Places and dates don't count."""
+        rows = sorted(
+            (pair.sample, pair.pool, pair.forward.primer, pair.forward.tag, pair.reverse.primer, pair.reverse.tag)
+            for pair in self.tags
+        )
+        # A run is resumed only under the digest that it stored, so this text must never change.
+        form = "TagPair(sample=%r, pool=%r, forward=End(primer=%r, tag=%r), reverse=End(primer=%r, tag=%r))"
+        text = f"({sorted(self.names.items())}, [{', '.join(form % row for row in rows)}], {sorted(self.controls)})"
+        return digest(text.encode()) if self.samples else None
 
 
 def label(name: str) -> str:
-    """The form in which a sheet's names meet those of folders, files and headers."""
+    """A name in normal form, in which those of a sheet are compared with those of folders, files and headers."""
     barcode = re.fullmatch(r"(?:barcode|bc|nb|rb|bp)[ _-]?(\d{1,4})", name, re.IGNORECASE)
     return f"barcode{int(barcode[1]):02}" if barcode else unicodedata.normalize("NFC", name).casefold()

@@ -27,7 +27,7 @@ _USUAL_PRIMERS = {key(primer.name): primer.sequence for primer in (*FORWARD, *RE
 
 
 def read_sheets(paths: Sequence[Path], warn: Callable[[str], None] = log.warning) -> SampleSheet:
-    """Sheets add to each other by the names of samples and primers."""
+    """All the sheets as one, joined by the names of samples and primers."""
     sheet = SampleSheet()
     tables = []
     for path in paths:
@@ -56,7 +56,7 @@ class _Reader:
             key(row[f"{side}_primer_name"]): row[f"{side}_primer"] for row in primer_rows for side in SIDES
         }
         self._primers.pop("", None)
-        self._keys: dict[str, Entry] = {}
+        self._barcodes: dict[str, Entry] = {}
         self._pairs: dict[tuple[str, End, End], Entry] = {}
         self._other_names: list[tuple[str, str]] = []
 
@@ -72,17 +72,18 @@ class _Reader:
         sample.control |= is_control(row, name)
         sample.positive_control |= is_positive_control(row)
         sample.place, sample.date = row["place"] or sample.place, date or sample.date
-        for field, limit in (("latitude", 90), ("longitude", 180)):
-            if (degrees := read_coordinate(row, field, limit, self._sheet.warnings)) is not None:
-                setattr(sample, field, degrees)
+        if (latitude := read_coordinate(row, "latitude", 90, self._sheet.warnings)) is not None:
+            sample.latitude = latitude
+        if (longitude := read_coordinate(row, "longitude", 180, self._sheet.warnings)) is not None:
+            sample.longitude = longitude
         if row.first("forward_tag", "reverse_tag"):
             self._add_tags(row, name)
         else:
-            self._add_keys(row, name)
+            self._add_names(row, name)
 
-    def _add_keys(self, row: Entry, name: str) -> None:
+    def _add_names(self, row: Entry, name: str) -> None:
         if barcode := _barcode(row):
-            if _name(earlier := self._keys.setdefault(barcode, row)) != name:
+            if _name(earlier := self._barcodes.setdefault(barcode, row)) != name:
                 raise SettingError(f"{row.where}: {barcode} is given to {name}, and before that to {_name(earlier)}")
             self._sheet.names[barcode] = name
         elif prefix := re.match(r"barcode\d+(?=_)", name):
@@ -90,23 +91,21 @@ class _Reader:
         self._other_names += [(each, name) for each in (*(row[field] for field in NAMES), _file(row)) if each]
 
     def _add_tags(self, row: Entry, name: str) -> None:
-        forward, reverse = (
-            End(self._primer(row, side), _bases(row, f"{side}_tag", row[f"{side}_tag"])) for side in SIDES
-        )
+        forward, reverse = (self._end(row, side) for side in SIDES)
         pool = _barcode(row) or label(_file(row) or row["library"])
         earlier = self._pairs.setdefault((pool, forward, reverse), row)
         if _name(earlier) != name:
             raise SettingError(f"{row.where}: {name} has the same tags as {_name(earlier)} ({earlier.where})")
         if earlier is row:
-            self._sheet.tags.append(TagPair(name, pool, forward, reverse))
+            self._sheet.tags.append(TagPair(sample=name, pool=pool, forward=forward, reverse=reverse))
 
-    def _primer(self, row: Entry, side: str) -> str:
-        """Empty where the sheets don't say, which stands for any of the usual ones."""
+    def _end(self, row: Entry, side: str) -> End:
+        """The primer may be given by sequence or by name. An empty one stands for any of the usual ones."""
         field = f"{side}_primer"
         given = self._primers.get(key(row[field])) or row[field] or self._primers.get(key(row[f"{field}_name"]), "")
         if not given and len(self._primer_rows) == 1:
             given = self._primer_rows[0][field]
-        return _bases(row, field, given)
+        return End(primer=_bases(row, field, given), tag=_bases(row, f"{side}_tag", row[f"{side}_tag"]))
 
     def finish(self) -> None:
         sheet = self._sheet
@@ -115,7 +114,7 @@ class _Reader:
         claimants = Counter(other for other, _ in claims)
         sheet.names = {other: name for other, name in claims if claimants[other] == 1} | sheet.names
         ends = {
-            (side, end.primer, bool(end.tag)) for pair in sheet.tags for side, end in zip(SIDES, pair[2:], strict=True)
+            (side, end.primer, bool(end.tag)) for pair in sheet.tags for side, end in zip(SIDES, pair.ends, strict=True)
         }
         for count, limit, what in (
             (len(sheet.samples), MAX_SAMPLES, "samples"),

@@ -1,14 +1,16 @@
-"""One file, or one pair of files, read from where it was left."""
+"""A source of reads: one file, or one pair of mate files."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from taxastream.reads.chunk import Chunk
+from taxastream.reads.chunk import Chunk, Position
+from taxastream.reads.folder import Stamp, stamp
 from taxastream.reads.headers import Sampler, without_duplex_parents
 from taxastream.reads.pairs import merge
-from taxastream.reads.records import RecordFile
+from taxastream.reads.records import EMPTY_DIGEST, RecordFile
+from taxastream.reads.tail import STDIN
 from taxastream.reads.text import Records
 from taxastream.sequence.batch import ReadBatch
 
@@ -26,13 +28,13 @@ def matching_mates(first: ReadBatch, second: ReadBatch) -> int:
 
 
 class Source:
-    """Its position is how many records are taken in, a digest of them, and the files' stamps once all are."""
+    """Gives the records after its `position` as chunks, and moves that position on."""
 
     def __init__(
         self, name: str, paths: Sequence[Path], sampler: Sampler, finish: Callable[[ReadBatch], ReadBatch]
     ) -> None:
         self.name, self.paths = name, paths
-        self.position: dict[str, Any] = {"records": 0, "digests": [[0, 0, 0]] * len(paths), "stamps": None}
+        self.position: Position = {"records": 0, "digests": [list(EMPTY_DIGEST) for _ in paths], "stamps": None}
         self._sampler, self._finish = sampler, finish
         self._files: list[RecordFile] = []
         self._problem: str | None = None
@@ -42,23 +44,27 @@ class Source:
     def whole(self) -> bool:
         return not self._problem and all(file.whole for file in self._files)
 
-    def verify(self, stamps: list[Any]) -> str | None:
-        """Read up to the position again, if the files may have changed, and say if their content is another."""
+    def stamps(self) -> list[Stamp | None]:
+        return [stamp(path) if path.is_file() and path != STDIN else None for path in self.paths]
+
+    def verify(self, stamps: list[Stamp | None]) -> str | None:
+        """Read up to the position again, if the files may have changed, and say so if their content has."""
         if self._files or self._is_done(stamps):
             return None
         self._files, records = [RecordFile(path) for path in self.paths], self.position["records"]
-        while (left := records - self._files[0].count) and (mates := self._take(min(left, BATCH), True, False)):
+        while (left := records - self._files[0].count) and (mates := self._take(min(left, BATCH), final=True)):
             self._sampler(mates[0])
         if [file.digest for file in self._files] != self.position["digests"]:
             self._problem = f"it no longer starts with the {records:,} records that were read from it"
             return self._problem
         return None
 
-    def _is_done(self, stamps: list[Any]) -> bool:
+    def _is_done(self, stamps: list[Stamp | None]) -> bool:
         return stamps == self.position["stamps"] and None not in stamps
 
-    def read(self, stamps: list[Any], final: bool) -> Iterator[Chunk]:
-        """All that is new. `stamps` were taken before the call."""
+    def read(self, final: bool) -> Iterator[Chunk]:
+        """The new records, as chunks. `final` says that the files won't grow."""
+        stamps = self.stamps()  # before reading, so that what is written meanwhile counts as a change
         if self._is_done(stamps) and not self._problem:
             return
         # A file with a problem may have been mended since, or be a copy that is filled in out of order.
@@ -73,7 +79,7 @@ class Source:
         yield self._chunk(problem=self._problem)
 
     def _next(self, final: bool) -> Chunk | None:
-        if not (mates := self._take(BATCH, final, final)):
+        if not (mates := self._take(BATCH, final, ending=final)):
             return None
         self._advance(self._files[0].count, None)
         batch = self._sampler(mates[0])
@@ -82,19 +88,16 @@ class Source:
         prepare = partial(self._prepare, kept, *(each.batch for each in mates[1:]))
         return self._chunk(records=len(kept), batch=prepare, note=note, pause=any(file.paused for file in self._files))
 
-    def _advance(self, records: int, stamps: list[Any] | None) -> None:
-        self.position = self.position | {
-            "records": records,
-            "digests": [file.digest for file in self._files],
-            "stamps": stamps,
-        }
+    def _advance(self, records: int, stamps: list[Stamp | None] | None) -> None:
+        digests = [file.digest for file in self._files]
+        self.position = self.position | {"records": records, "digests": digests, "stamps": stamps}
 
     def _chunk(self, **content: Any) -> Chunk:
         before, self._bytes = self._bytes, sum(file.bytes_read for file in self._files)
         return Chunk(self.name, self.position, size=self._bytes - before, **content)
 
-    def _take(self, limit: int, final: bool, ending: bool) -> list[Records]:
-        """As many records from each file, or nothing. With `ending`, a mate that has no more is a problem."""
+    def _take(self, limit: int, final: bool, ending: bool = False) -> list[Records]:
+        """The same number of records from each file, or none. With `ending`, a mate that has no more is a problem."""
         if self._problem:
             return []
         mates = [file.peek(limit, final) for file in self._files]
@@ -118,6 +121,4 @@ class Source:
         return mates
 
     def _prepare(self, batch: ReadBatch, mates: ReadBatch | None = None) -> ReadBatch:
-        if mates is not None:
-            batch = merge(batch, mates)
-        return self._finish(batch)
+        return self._finish(batch if mates is None else merge(batch, mates))

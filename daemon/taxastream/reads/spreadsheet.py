@@ -41,7 +41,7 @@ class Table:
 
     def header(self, columns: Mapping[str, Collection[str]]) -> Row | None:
         """The first of the rows that name the most columns."""
-        known = {key(spelling) for spellings in columns.values() for spelling in spellings}
+        known = known_keys(columns)
         named = [len(known.intersection(map(key, row.cells))) for row in self.rows[:HEADER_WITHIN]]
         return self.rows[named.index(max(named))] if any(named) else None
 
@@ -61,8 +61,12 @@ class Table:
 
 
 def key(text: str) -> str:
-    """What is left of a column's name without letter case, spaces and punctuation."""
+    """A column's name without letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def known_keys(columns: Mapping[str, Collection[str]]) -> set[str]:
+    return {key(spelling) for spellings in columns.values() for spelling in spellings}
 
 
 def read_tables(path: Path) -> list[Table]:
@@ -111,17 +115,14 @@ def _read_text(path: Path, data: bytes) -> Table:
         table = _table(str(path), ((reader.line_num, cells) for cells in reader))
     except csv.Error as error:
         raise SettingError(f"{path}: {error}; is a quote left open?") from error
-    if (
-        text.count('"') % 2
-        and table.rows
-        and any(cell.count(separator) > len(table.rows[0].cells) for cell in table.rows[-1].cells)
-    ):
+    rows = table.rows
+    if text.count('"') % 2 and rows and any(cell.count(separator) > len(rows[0].cells) for cell in rows[-1].cells):
         raise SettingError(f"{path}: a quote is opened and never closed")
     return table
 
 
 def _evenness(text: str, separator: str) -> tuple[int, int]:
-    """How many of the first rows this separator splits into one number of cells, and that number."""
+    """How many of the first rows this separator splits, and how many of those into the commonest number of cells."""
     rows = csv.reader(io.StringIO(text[:100_000], newline=None), delimiter=separator, skipinitialspace=True)
     widths = Counter(len(cells) for cells in islice(rows, 2 * HEADER_WITHIN) if len(cells) > 1)
     return sum(widths.values()), max(widths.values(), default=0)

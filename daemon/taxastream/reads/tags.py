@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from taxastream.base.arrays import Bytes, Ints
+from taxastream.base.arrays import Ints
 from taxastream.reads import primer_matches
+from taxastream.reads.primer_matches import LEAST, PAIR, READ, START, STOP, WHOLE, Patterns, Search
 from taxastream.reads.samples import SampleSheet, label
 from taxastream.sequence.batch import NO_SAMPLE, ReadBatch
 from taxastream.sequence.coi import FORWARD, REVERSE
@@ -21,29 +22,26 @@ def tag_errors(tag: str) -> int:
 
 
 class Demultiplexer:
-    """Threads may share one."""
+    """Finds the sheet's tag pairs in reads. Threads may share one."""
 
     def __init__(self, sheet: SampleSheet) -> None:
-        self._sheet = sheet
-        self._ends = sorted(
-            {(side, end) for pair in sheet.tags for side, end in enumerate((pair.forward, pair.reverse))}
-        )
-        number = {end: at for at, end in enumerate(self._ends)}
-        keys = [number[0, pair.forward] * len(number) + number[1, pair.reverse] for pair in sheet.tags]
-        self._pairs, self._pair_of_row = np.unique(keys, return_inverse=True)
-        self._tags = _patterns([end.tag for _, end in self._ends], [tag_errors(end.tag) for _, end in self._ends])
-        self._groups: dict[tuple[int, str], list[int]] = {}
-        for at, (side, end) in enumerate(self._ends):
-            self._groups.setdefault((side, end.primer), []).append(at)
-        primers, groups = [], []
-        for (side, primer), ends in self._groups.items():
-            reach = int((self._tags.lengths + self._tags.limits)[ends].max())
+        rows = [[(side, end.primer, end.tag) for side, end in enumerate(pair.ends)] for pair in sheet.tags]
+        number = {end: at for at, end in enumerate(sorted({end for row in rows for end in row}))}
+        keys = [number[forward] * len(number) + number[reverse] for forward, reverse in rows]
+        pairs, self._pair_of_row = np.unique(keys, return_inverse=True)
+        self._tags = [tag for _, _, tag in number]
+        tags = _patterns(self._tags, list(map(tag_errors, self._tags)))
+        self._tags_of_primer: dict[tuple[int, str], list[int]] = {}
+        for (side, primer, _), at in number.items():
+            self._tags_of_primer.setdefault((side, primer), []).append(at)
+        primers, tag_ranges = [], []
+        for (side, primer), own in self._tags_of_primer.items():
+            reach = int((tags.lengths + tags.limits)[own].max())
             for sequence in [primer] if primer else [each.sequence for each in (FORWARD, REVERSE)[side]]:
                 primers.append(sequence)
-                groups.append((ends[0], ends[-1] + 1, reach))
-        self._search = primer_matches.Search(
-            _patterns(primers, list(map(_primer_errors, primers))), np.array(groups), self._tags, self._pairs
-        )
+                tag_ranges.append((own[0], own[-1] + 1, reach))
+        patterns = _patterns(primers, list(map(_primer_errors, primers)))
+        self._search = Search(primers=patterns, tag_ranges=np.array(tag_ranges), tags=tags, pairs=pairs)
         self._names = [NO_SAMPLE, *dict.fromkeys(pair.sample for pair in sheet.tags)]
         number_of = {name: at for at, name in enumerate(self._names)}
         self._sample_of_row = np.array([number_of[pair.sample] for pair in sheet.tags])
@@ -60,53 +58,44 @@ class Demultiplexer:
             pool in self._pools or sample not in self._untagged or not self._pools
             for pool, sample in zip(pools, batch.samples, strict=True)
         ]
-        rows = np.empty((len(batch) + len(batch.bases) // primer_matches.MIN_INSERT, 4), np.int64)
-        room = primer_matches.make_room(np.diff(batch.offsets).max(initial=0), len(self._ends))
-        count = primer_matches.find_amplicons(
-            batch.bases, batch.offsets, np.array(tagged, bool)[batch.sample_of], self._search, room, rows
-        )
-        reads, starts, stops, pairs = rows[:count][
-            np.argsort(rows[:count, primer_matches.START], kind="stable")
-        ].T.copy()
-        numbers = np.empty(count, np.int64)
+        amplicons = primer_matches.find_amplicons(batch, np.array(tagged, bool)[batch.sample_of], self._search)
+        reads, starts, stops, pairs = (amplicons[:, column].copy() for column in (READ, START, STOP, PAIR))
+        numbers = np.empty(len(reads), np.int64)  # in `_names`; below 0, in the batch's own samples
         for at, pool in enumerate(pools):
             mine = batch.sample_of[reads] == at
-            numbers[mine] = self._table(pool, present)[pairs[mine]] if tagged[at] else -1 - at
+            numbers[mine] = self._samples_of_pairs(pool, present)[pairs[mine]] if tagged[at] else -1 - at
         used, sample_of = np.unique(numbers, return_inverse=True)
         samples = [self._names[number] if number >= 0 else batch.samples[-1 - number] for number in used.tolist()]
         offsets = np.concatenate([[0], np.cumsum(stops - starts)])
-        bases, qualities = (_cut(each, starts, offsets) for each in (batch.bases, batch.qualities))
-        ids = batch.ids if count == len(batch) else list(_part_ids(batch.ids, reads))
+        bases, qualities = (primer_matches.cut(each, starts, offsets) for each in (batch.bases, batch.qualities))
+        ids = batch.ids if len(reads) == len(batch) else list(_part_ids(batch.ids, reads))
         return ReadBatch(ids, samples, sample_of.astype(np.int32), offsets, bases, qualities)
 
     def close_tags(self, within: int) -> list[tuple[int, str, str]]:
         """Tags on one primer that at most `within` errors turn into each other, with that number; the closest first."""
-        work = np.empty((5, len(self._ends)), np.int64)
-        close = []
-        for ends in self._groups.values():
-            for at in ends:
-                tag = self._ends[at][1].tag
-                primer_matches.nearest_tag(
-                    primer_matches.CODES[list(tag[::-1].encode())], 0, self._tags, ends[0], ends[-1] + 1, work
-                )
-                whole, least = work[3:, : len(ends)]
+        scratch, close = primer_matches.tag_scratch(self._search.tags), []
+        for own in self._tags_of_primer.values():
+            for at in own:
+                text = primer_matches.CODES[list(self._tags[at][::-1].encode())]
+                primer_matches.nearest_tag(text, 0, self._search.tags, own[0], own[-1] + 1, scratch)
+                whole, least = scratch[WHOLE, : len(own)], scratch[LEAST, : len(own)]
                 distances = np.where(least == 0, 0, whole)  # a tag that ends in another can't be told from it
                 for other in np.flatnonzero(distances <= within).tolist():
-                    if ends[other] > at or (ends[other] < at and not least[other]):
-                        close.append((int(distances[other]), tag, self._ends[ends[other]][1].tag))
+                    if own[other] > at or (own[other] < at and not least[other]):
+                        close.append((int(distances[other]), self._tags[at], self._tags[own[other]]))
         return sorted(close)
 
-    def _table(self, pool: str, present: Collection[str]) -> Ints:
-        """The sample of each pair in this pool, and last that of no pair.
+    def _samples_of_pairs(self, pool: str, present: Collection[str]) -> Ints:
+        """The sample number of each tag pair in this pool, and last that of a read without a pair.
 
-        Where no file is named as the sheet's pools are, every pair holds that is in only one of them.
+        Where no file is named as the sheet's pools are, a pair counts if only one of those pools has it.
         """
         unmatched = not any(name in present or name.startswith("barcode") for name in self._pools)
         key = pool if pool in self._pools else None if unmatched else ""
         if key not in self._tables:
             rows = np.full(len(self._pool_of_row), True) if key is None else np.isin(self._pool_of_row, [key, ""])
             pairs, samples = self._pair_of_row[rows], self._sample_of_row[rows]
-            table = np.zeros(len(self._pairs) + 1, np.int64)
+            table = np.zeros(len(self._search.pairs) + 1, np.int64)
             table[pairs] = samples
             table[pairs[table[pairs] != samples]] = 0
             self._tables[key] = table
@@ -120,14 +109,6 @@ def too_close(close: Sequence[tuple[int, str, str]]) -> list[str]:
     return [f"the tags {pair} are too close: one error gives a read the other's sample" for pair in pairs[:5]] + more
 
 
-def _cut(values: Bytes, starts: Ints, offsets: Ints) -> Bytes:
-    out = np.empty(offsets[-1] if len(values) else 0, np.uint8)
-    if len(values):
-        primer_matches.cut(values, starts, offsets, out)
-    out.flags.writeable = False
-    return out
-
-
 def _part_ids(ids: Sequence[str], reads: Ints) -> Iterator[str]:
     parts = np.arange(len(reads)) - np.searchsorted(reads, reads)
     for read, part in zip(reads.tolist(), parts.tolist(), strict=True):
@@ -138,9 +119,7 @@ def _primer_errors(primer: str) -> int:
     return int(PRIMER_ERRORS * sum(1 - math.log(len(IUPAC[letter]), 4) for letter in primer))
 
 
-def _patterns(sequences: Sequence[str], limits: Sequence[int]) -> primer_matches.Patterns:
+def _patterns(sequences: Sequence[str], limits: Sequence[int]) -> Patterns:
     bits = [str.maketrans({letter: "01"[base in bases] for letter, bases in IUPAC.items()}) for base in "ACGT----"]
-    masks = [[int(sequence.translate(table) or "0", 2) for sequence in sequences] for table in bits]
-    return primer_matches.Patterns(
-        np.array(masks, np.uint64).view(np.int64), np.array(list(map(len, sequences))), np.array(limits)
-    )
+    masks = np.array([[int(each.translate(table) or "0", 2) for each in sequences] for table in bits], np.uint64)
+    return Patterns(masks=masks.view(np.int64), lengths=np.array(list(map(len, sequences))), limits=np.array(limits))

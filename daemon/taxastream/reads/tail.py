@@ -17,7 +17,7 @@ BLOCK, REMEMBERED = 1 << 18, 1 << 10  # bytes
 
 
 class Tail:
-    """xopen can't go on after the end of a gzip file that has since grown, so this drives its inflater itself."""
+    """Reads a file in blocks, inflating them itself: xopen can't go on in a gzip file that has grown past its end."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -96,7 +96,7 @@ def _past_blanks(text: Bytes, at: int) -> int:
 
 @step
 def copy(text: Bytes, start: int, length: int, out: Bytes, to: int) -> int:
-    """Gives where the copy ends. A loop would take longer to compile, and longer to run on a few bytes."""
+    """Copy bytes, and give where they end in `out`. A loop would take longer to compile, and to run on a few."""
     if length > 0:
         out[to + length - 1] = text[start + length - 1]  # what a build with bounds checks can see
         _memcpy(out.ctypes.data + u64(to), text.ctypes.data + u64(start), length)
@@ -115,7 +115,7 @@ def _split(
     offsets: Ints,
     ends: Ints,
 ) -> tuple[int, int, int, int]:
-    """Gives the number of records, the bytes that they take in `ids` and `headers`, and the next's problem."""
+    """Parse into the arrays. Gives the count of records, their bytes in `ids` and `headers`, and the problem met."""
     count = taken = ids_size = headers_size = offsets[0] = problem = i64(0)
     for _ in range(len(ends)):
         start = _past_blanks(text, taken)
