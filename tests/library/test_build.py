@@ -12,7 +12,7 @@ from taxastream.references.build import build_library
 from taxastream.references.formats.labels import label_of_list
 from taxastream.references.report import write_report
 from taxastream.references.synthetic import relative_of
-from taxastream.sequence.taxonomy import Taxonomy
+from taxastream.sequence.taxonomy import SPECIES, Taxonomy
 
 FLY, BEE = ANIMALS[:2]
 SISTER = (*lineage_of(FLY)[:5], "Drosophila altera")
@@ -31,7 +31,7 @@ def build(tmp_path):
     def build(records, decoys=(), name="references.fasta"):
         text = records if isinstance(records, str | bytes) else sintax(records)
         build.built = build_library([put(tmp_path / name, text)], decoys, None, tmp_path / "my.lib")
-        build.left_out = Counter(build.built.intake.left_out.values())
+        build.left_out = Counter(build.built.log.left_out.values())
         return Classifier.open(tmp_path / "my.lib", device="cpu")
 
     return build
@@ -58,8 +58,8 @@ def test_the_same_records_in_any_order_or_dress_give_the_same_library(build, rec
 
 
 def test_one_sequence_under_two_species_is_their_common_ancestor(build, records):
-    twins = [(lineage_of(FLY), barcode_of(FLY)), (SISTER, barcode_of(FLY))]
-    assert said(barcode_of(FLY), build(twins + records[4:])) == ("ambiguous", "Drosophila")
+    sharing = [(lineage_of(FLY), barcode_of(FLY)), (SISTER, barcode_of(FLY))]
+    assert said(barcode_of(FLY), build(sharing + records[4:])) == ("ambiguous", "Drosophila")
 
 
 def test_one_mislabelled_record_among_right_ones_does_not_win_and_is_listed(build, records, tmp_path):
@@ -170,7 +170,7 @@ def test_the_report_lists_what_was_left_out_and_what_looks_alike_in_which_window
         {"file": "references.fasta", "record": "r21", "reason": "not the COI barcode"}
     ]
     rows = [tuple(row.values()) for row in table(folder / "lookalikes.tsv") if row["species"] == FLY]
-    assert rows == [(FLY, "Leray", SISTER[5]), (FLY, "fwh", SISTER[5])]
+    assert rows == [(FLY, "Leray", SISTER[SPECIES]), (FLY, "fwh", SISTER[SPECIES])]
     assert {row["window"] for row in table(folder / "accuracy.tsv")} >= {"Folmer", "Leray"}
 
 
@@ -215,10 +215,9 @@ def test_a_library_whose_names_are_unreliable_learns_to_trust_them_less(build):
     barcodes = [relative_of(barcode_of(FLY), 0.06, rng) for _ in range(150)]
     names = [(*SISTER[:5], f"Drosophila {first}{second}a") for first in "abcdefghij" for second in "klmnopqrstuvwxy"]
     pairs = [relative_of(barcode, 0.003, rng) for barcode in barcodes for _ in range(2)]
-    tidy = build(list(zip(np.repeat(names, 2, axis=0).tolist(), pairs, strict=True))).library.odds[5]
-    shuffled = build(list(zip(rng.permutation(np.repeat(names, 2, axis=0)).tolist(), pairs, strict=True))).library.odds[
-        5
-    ]
+    tidy = build(list(zip(np.repeat(names, 2, axis=0).tolist(), pairs, strict=True))).library.odds[SPECIES]
+    mixed = rng.permutation(np.repeat(names, 2, axis=0))
+    shuffled = build(list(zip(mixed.tolist(), pairs, strict=True))).library.odds[SPECIES]
     assert shuffled < tidy / 3
 
 
@@ -233,7 +232,7 @@ def test_a_taxon_with_thousands_of_records_keeps_a_bounded_number(build, records
 def test_every_format_builds_together_but_another_gene_is_refused_by_name(data, tmp_path):
     *paths, other_gene = sorted((data / "reference_formats").iterdir(), key=lambda path: "16S" in path.name)
     built = build_library(paths, [], None, tmp_path / "all.lib")
-    kept = {built.intake.sources[number] for number in built.references.numbers}
+    kept = {built.log.sources[number] for number in built.references.numbers}
     assert kept == {path.name for path in paths} - {"qiime2_taxonomy.tsv"}
     with pytest.raises(InputError, match=r"rdp_16S\.fasta is of another gene"):
         build_library([*paths, other_gene], [], None, tmp_path / "all.lib")

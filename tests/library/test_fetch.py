@@ -1,9 +1,11 @@
 """`library fetch` against a loopback stand-in for NCBI's E-utilities. No request leaves this machine."""
 
 import re
+import sqlite3
 import threading
 import time
 import urllib.request
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl
@@ -171,6 +173,15 @@ def test_a_broken_download_goes_on_although_genbank_has_changed(ncbi, output, ca
     assert fetched(output) == accessions([*range(1, 7), 20])
 
 
+def test_a_download_that_a_release_began_goes_on(ncbi, output):
+    with closing(sqlite3.connect(output.with_name(output.name + ".part"))) as part, part:
+        part.execute("CREATE TABLE records (accession TEXT PRIMARY KEY, text TEXT NOT NULL)")
+        part.execute("INSERT INTO records VALUES ('AB000000.1', ?)", [genbank("AB000000", dna(120, 0))])
+    assert run(output) == 0
+    assert asked_for(ncbi) == accessions(range(1, 7))
+    assert fetched(output) == accessions(range(7))
+
+
 def test_records_that_are_listed_but_not_sent_are_named(ncbi, output, caplog):
     ncbi.withdrawn = accessions([4])
     assert run(output) == 1
@@ -204,9 +215,10 @@ def test_a_wrong_taxon_downloads_nothing(ncbi, output, caplog, monkeypatch, taxo
     assert not list(output.parent.iterdir())
 
 
-def test_no_file_is_overwritten(ncbi, output):
+def test_no_file_is_overwritten(ncbi, output, caplog):
     output.write_text("mine")
     assert run(output) == 2
     output.rename(part := output.with_name(output.name + ".part"))
     assert run(output) == 1
+    assert f"{part}, where a download gathers, can't be used" in caplog.text
     assert part.read_text() == "mine"

@@ -14,7 +14,7 @@ from taxastream.references.formats import read_references
 from taxastream.references.formats.labels import label_of_list
 from taxastream.references.formats.reconcile import reconcile
 from taxastream.references.formats.records import Label
-from taxastream.sequence.taxonomy import RANKS, Taxonomy
+from taxastream.sequence.taxonomy import RANKS, SPECIES, Taxonomy
 
 COD = ("Chordata", "Actinopterygii", "Gadiformes", "Gadidae", "Gadus", "Gadus morhua")
 WASP = ("Arthropoda", "Insecta", "Hymenoptera", "Sphecidae", "Ammophila", "Ammophila sabulosa")
@@ -211,11 +211,11 @@ def test_ranks_come_from_the_other_inputs_too(read):
 
 def test_homonyms_stay_apart_and_are_never_guessed(lineages):
     bare = "1 Ammophila lenta", "2 Ammophila sabulosa", "3 Ammophila nova", "A1-20|Plecoptera|COI-5P"
-    unplaced = ("", "", "", "", "Ammophila", "Ammophila nova")
-    assert lineages(tagged(SNAIL), *bare) == [SNAIL, SNAIL, WASP, unplaced, down_to(WASP, 0)]
+    genus_only = ("", "", "", "", "Ammophila", "Ammophila nova")
+    assert lineages(tagged(SNAIL), *bare) == [SNAIL, SNAIL, WASP, genus_only, down_to(WASP, 0)]
     fly = (*WASP[:2], "Diptera", "Muscidae", "Ammophila", "Ammophila volans")
-    twin = (*SNAIL[:5], WASP[5])
-    assert lineages(*map(tagged, (WASP, fly, twin))) == [WASP, fly, twin]
+    namesake = (*SNAIL[:5], WASP[5])
+    assert lineages(*map(tagged, (WASP, fly, namesake))) == [WASP, fly, namesake]
 
 
 def test_a_plant_lends_no_lineage_to_an_animal(lineages):
@@ -258,7 +258,7 @@ def test_within_a_phylum_a_species_has_one_lineage_in_any_order(stated, known, r
     result = reconcile(labels, known)
     assert reconcile(random.sample(labels, len(labels)), known) == result
     assert all(lineage[4:] == label.lineage[4:] for label, lineage in result.items())
-    assert set(Counter(lineage[5] for lineage in set(result.values()) if lineage[5]).values()) <= {1}
+    assert set(Counter(lineage[SPECIES] for lineage in set(result.values()) if lineage[SPECIES]).values()) <= {1}
 
 
 @given(st.lists(lineages_in(["P1", "P2"]), max_size=12))
@@ -272,7 +272,7 @@ def test_no_name_crosses_between_phyla_that_share_only_genera(stated):
 def test_any_text_gives_a_lineage_with_a_binomial_or_no_species(text):
     lineage = label_of_list(text).lineage
     assert len(lineage) == len(RANKS)
-    assert len(lineage[5].split()) in (0, 2)
+    assert len(lineage[SPECIES].split()) in (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -310,7 +310,7 @@ def test_the_real_exports_together(data):
         ("rdp_16S.fasta", "not an animal"): 50,
     }
     kept = [record for record in records if not record.left_out]
-    assert all(all(record.lineage) for record in kept if record.lineage[5])
-    mayflies = [record for record in kept if record.lineage[5] == "Cloeon dipterum"]
+    assert all(all(record.lineage) for record in kept if record.lineage[SPECIES])
+    mayflies = [record for record in kept if record.lineage[SPECIES] == "Cloeon dipterum"]
     assert (len({record.source for record in mayflies}), len({record.lineage for record in mayflies})) == (3, 1)
     assert sorted(read_references(paths[::-1], known)) == sorted(records)

@@ -13,6 +13,7 @@ from taxastream.classify.classifier import Classifier
 from taxastream.references.build import build_library
 from taxastream.references.formats import read_fasta, read_sintax
 from taxastream.references.simulate import Noise, sequence_reads
+from taxastream.sequence.taxonomy import SPECIES
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def genera(data):
     """Each genus of three species or more, as lists of their records."""
     grouped = defaultdict(lambda: defaultdict(list))
     for record in read_sintax(data / "reference/coi.fasta.gz"):
-        grouped[record.lineage[:5]][record.lineage].append((record.lineage, record.sequence))
+        grouped[record.lineage[:SPECIES]][record.lineage].append((record.lineage, record.sequence))
     return [list(species.values()) for species in grouped.values() if len(species) >= 3]
 
 
@@ -45,9 +46,8 @@ def test_a_regional_library_names_its_members_but_not_their_relatives(
     calls, identity = called(strangers)
     assert (calls.status == Status.KNOWN)[identity < 97].mean() < 0.02
     calls, identity = called(known)
-    right = np.array([classifier.taxonomy.lineage(taxon) for taxon in calls.taxon])[:, 5] == [
-        each[0][5] for each in known
-    ]
+    named = np.array([classifier.taxonomy.lineage(taxon)[SPECIES] for taxon in calls.taxon])
+    right = named == [lineage[SPECIES] for lineage, _ in known]
     assert right[identity >= 99].mean() > 0.9
     decoys = batch_of([sequence for _, sequence in read_fasta(data / "reference/decoys.fasta.gz")])
     assert (calls_of(decoys, classifier).status >= Status.OFF_TARGET).mean() > 0.99

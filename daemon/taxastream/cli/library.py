@@ -48,23 +48,22 @@ class AddSettings:
 def add(given: AddSettings, which: WhichLibrary) -> None:
     """Add reference records, or findings of a run, to a library."""
     from taxastream.classify.classifier import Classifier
-    from taxastream.references.add import add_findings
+    from taxastream.references.add import add_otus
     from taxastream.references.build import add_references
-    from taxastream.references.report import intake_lines
+    from taxastream.references.report import count_lines
 
-    run, *findings = given.sources
-    if run.is_dir() and not findings:
+    run, *otu_ids = given.sources
+    if run.is_dir() and not otu_ids:
         raise SettingError(f"after {run}, give a taxon_id of its taxa.tsv or an alert's id")
     if given.name and not run.is_dir():
         raise SettingError(f"--name is for findings, and {run} is not the OUT of a run")
     classifier = Classifier.open(which.library, which.model, "cpu")
     if run.is_dir():
-        for lineage in add_findings(run, list(map(str, findings)), given.name, classifier, given.output):
+        for lineage in add_otus(run, list(map(str, otu_ids)), given.name, classifier, given.output):
             log.info("%s now has %s", given.output, " > ".join(filter(None, lineage)))
     else:
-        print(
-            *intake_lines(add_references(classifier.library, given.sources, classifier.model, given.output)), sep="\n"
-        )
+        built = add_references(classifier.library, given.sources, classifier.model, given.output)
+        print(*count_lines(built), sep="\n")
 
 
 @dataclass(frozen=True, kw_only=True)

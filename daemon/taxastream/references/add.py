@@ -1,4 +1,4 @@
-"""Site memory: a run's findings go into a library, so that the next run knows them."""
+"""Site memory: adding a run's OTUs to a library, so that the next run knows them."""
 
 import csv
 import re
@@ -10,20 +10,20 @@ from taxastream.classify.classifier import Classifier
 from taxastream.library.library import check_replaceable
 from taxastream.references.build import add_sequences
 from taxastream.references.formats import read_fasta
-from taxastream.sequence.batch import ReadBatch
+from taxastream.references.formats.names import typed_name
+from taxastream.references.formats.reconcile import agree
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Lineage, Taxonomy
 
 UNFIT_STATUSES = ("artefact", "off_target", "unusable")
-BINOMIAL = re.compile(r"([A-Z][a-z]+) [a-z][a-z-]+")
+BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z][a-z-]+")
 
 
-def add_findings(
-    run: Path, findings: Sequence[str], name: str | None, classifier: Classifier, output: Path
-) -> list[Lineage]:
-    """Write the classifier's library with these findings, each a taxon id or an alert id. Gives their lineages."""
+def add_otus(run: Path, ids: Sequence[str], name: str | None, classifier: Classifier, output: Path) -> list[Lineage]:
+    """Write the classifier's library with these OTUs, each given by a taxon id or an alert id. Gives their lineages."""
     check_replaceable(output)
-    sequences = _consensus_of(run, [finding.rpartition("-")[2] for finding in findings])
-    batch = ReadBatch.of("findings", list(sequences), list(sequences.values()))
+    sequences = _consensus_of(run, [each.split("-")[-1] for each in ids])
+    batch = batch_of(list(sequences.values()))
     taxonomy, taxa = classifier.taxonomy, classifier.classify(batch).calls.taxon.tolist()
     lineages = [
         _lineage(name or "", taxonomy.lineage(taxon), taxon_id, taxonomy)
@@ -49,18 +49,19 @@ def _consensus_of(run: Path, taxon_ids: Sequence[str]) -> dict[str, str]:
 
 
 def _lineage(name: str, called: Lineage, taxon_id: str, taxonomy: Taxonomy) -> Lineage:
-    """From the name as far as the library knows it, and otherwise from the call."""
-    name = " ".join(name.replace("_", " ").split())
+    """An OTU's lineage: from the name as far as the library knows it, and otherwise from the call."""
+    name = typed_name(name)
+    genus, _, epithet = name.partition(" ")
     if ";" in name:
         lineage = tuple(part.strip() for part in name.removesuffix(";" * (name.count(";") > SPECIES)).split(";"))
         if len(lineage) != len(RANKS):
             raise SettingError(f"a lineage has {len(RANKS)} names between semicolons: {';'.join(RANKS)}")
     elif whole := _known(name, called, taxonomy):
         lineage = whole
-    elif above := _known(name.partition(" ")[0], called, taxonomy):
-        lineage = (*above[:SPECIES], f"{_deepest(above)} {name.partition(' ')[2]}")
-    elif binomial := BINOMIAL.fullmatch(name):
-        lineage = (*called[:GENUS], binomial[1], name)
+    elif above := _known(genus, called, taxonomy):
+        lineage = (*above[:SPECIES], f"{_deepest(above)} {epithet}")
+    elif BINOMIAL.fullmatch(name):
+        lineage = (*called[:GENUS], genus, name)
     elif called[SPECIES] and not name:
         raise SettingError(f"the library already knows {taxon_id}, as {called[SPECIES]}; --name gives it another name")
     else:
@@ -71,11 +72,7 @@ def _lineage(name: str, called: Lineage, taxon_id: str, taxonomy: Taxonomy) -> L
 def _known(name: str, called: Lineage, taxonomy: Taxonomy) -> Lineage | None:
     """The library's lineage for this name. Of two with one name, the one that the barcode fits."""
     lineages = [taxonomy.lineage(taxon) for taxon in taxonomy.find(name)]
-    fitting = [
-        lineage
-        for lineage in lineages
-        if all(not ours or not theirs or ours == theirs for ours, theirs in zip(called[:FAMILY], lineage, strict=False))
-    ]
+    fitting = [lineage for lineage in lineages if agree(called[:FAMILY], lineage[:FAMILY])]
     if lineages and not fitting:
         raise SettingError(
             f"{name} is in {_deepest(lineages[0][:FAMILY])}, but the barcode is of {_deepest(called[:FAMILY])}. "

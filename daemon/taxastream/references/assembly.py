@@ -13,7 +13,7 @@ from taxastream.sequence.taxonomy import Taxonomy
 
 
 def assemble(groups: Groups, decoys: Index, model_version: str, old: Library | None = None) -> Library:
-    """With `old`, the first groups are that library's, and what the others don't change is taken from it."""
+    """A library of these groups. With `old`, the first are that library's, and what stays the same is reused."""
     taxonomy, taxon_of = Taxonomy.of(groups.lineages)
     index, order = index_of(groups.means, old.index.centres if old else None)
     taxa = np.array([taxon_of[lineage] for lineage in groups.lineages], np.int32)[order]
@@ -24,11 +24,11 @@ def assemble(groups: Groups, decoys: Index, model_version: str, old: Library | N
     gaps[stale] = neighbour_gaps(index, taxonomy.paths[taxa], stale)
     sequence_order = np.argsort(np.repeat(np.argsort(order), groups.sizes), kind="stable")
     return Library(
-        model_version,
-        taxonomy,
-        index,
-        decoys,
-        taxa,
+        model_version=model_version,
+        taxonomy=taxonomy,
+        index=index,
+        decoys=decoys,
+        taxa=taxa,
         records=groups.records[order].astype(np.int32),
         neighbour_gaps=gaps,
         sizes=groups.sizes[order].astype(np.int32),
@@ -42,9 +42,12 @@ def extended(library: Library, new: Groups) -> Library:
     """The library with these groups beside its own."""
     new = new if library.has_sequences else without_sequences(new)
     both = Groups(
-        [*map(library.taxonomy.lineage, library.taxa.tolist()), *new.lineages],
-        np.concatenate([library.index.means, new.means]),
-        *(np.concatenate([getattr(library, name), getattr(new, name)]) for name in Groups.STORED),
+        lineages=[*map(library.taxonomy.lineage, library.taxa.tolist()), *new.lineages],
+        means=np.concatenate([library.index.means, new.means]),
+        records=np.concatenate([library.records, new.records]),
+        sizes=np.concatenate([library.sizes, new.sizes]),
+        sequences=np.concatenate([library.sequences, new.sequences]),
+        copies=np.concatenate([library.copies, new.copies]),
     )
     return assemble(both, library.decoys, library.model_version, library)
 

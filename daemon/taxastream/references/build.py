@@ -27,7 +27,7 @@ EFFORT = Effort(scanned=2000, candidates=2)
 OTHER_GENE_SHARE = 0.99  # of a file's records
 
 
-class Intake:
+class RecordLog:
     """Where each record came from, and why it was left out if it was. Records are numbered from 0 as they come."""
 
     def __init__(self) -> None:
@@ -35,22 +35,22 @@ class Intake:
         self.names: list[str] = []
         self.left_out: dict[int, str] = {}
 
-    def take(self, records: Iterable[Record], decoys: Index, model: Model) -> References:
-        """What a file says against a record comes before what its sequence shows, unless the file is not COI."""
-        shown: dict[int, str] = {}
-        references = animal_references(self._noted(records), decoys, model, shown)
-        of_other_genes = Counter(self.sources[number] for number, why in shown.items() if why == NOT_COI)
+    def screen(self, records: Iterable[Record], decoys: Index, model: Model) -> References:
+        """Log the records, and give those that are kept. A reason in the file comes before one in the sequence."""
+        by_sequence: dict[int, str] = {}
+        references = animal_references(self._logged(records), decoys, model, by_sequence)
+        of_other_genes = Counter(self.sources[number] for number, why in by_sequence.items() if why == NOT_COI)
         for source, count in Counter(self.sources).items():
             if (others := of_other_genes[source]) > OTHER_GENE_SHARE * count:
                 raise InputError(
                     f"{source} is of another gene: {others:,} of its {count:,} records lack the COI barcode"
                 )
         references = references.only(~np.isin(references.numbers, list(self.left_out)))
-        self.left_out = shown | self.left_out
+        self.left_out = by_sequence | self.left_out
         _require_some(references, self.left_out)
         return references
 
-    def _noted(self, records: Iterable[Record]) -> Iterator[tuple[Lineage, str]]:
+    def _logged(self, records: Iterable[Record]) -> Iterator[tuple[Lineage, str]]:
         for number, record in enumerate(records):
             if number == MOST_RECORDS:
                 raise InputError(f"{record.source} brings the references over the limit of {MOST_RECORDS:,} records")
@@ -65,7 +65,7 @@ class Intake:
 class Built:
     library: Library
     references: References  # those that were kept
-    intake: Intake
+    log: RecordLog
     accuracy: Sequence[Accuracy] = ()
 
 
@@ -75,25 +75,25 @@ def build_library(references: Sequence[Path], decoys: Sequence[Path], model_fold
     default = Library.load(model.folder / LIBRARY, model.version)
     means = [default.decoys.means, *(decoy_means(path, model) for path in decoys)]
     decoy_index, _ = index_of(np.unique(np.concatenate(means), axis=0))
-    intake = Intake()
-    kept = intake.take(read_references(references, default.taxonomy), decoy_index, model).in_order()
+    log = RecordLog()
+    kept = log.screen(read_references(references, default.taxonomy), decoy_index, model).in_order()
     odds, accuracy = calibrate(kept, decoy_index, model)
     library = replace(assemble(kept.groups(), decoy_index, model.version), odds=odds)
     library.save(output)
-    return Built(library, kept, intake, accuracy)
+    return Built(library, kept, log, accuracy)
 
 
 def add_references(library: Library, references: Sequence[Path], model: Model, output: Path) -> Built:
     check_replaceable(output)
-    intake = Intake()
-    kept = intake.take(read_references(references, library.taxonomy), library.decoys, model)
+    log = RecordLog()
+    kept = log.screen(read_references(references, library.taxonomy), library.decoys, model)
     library = extended(library, kept.groups())
     library.save(output)
-    return Built(library, kept, intake)
+    return Built(library, kept, log)
 
 
 def add_sequences(library: Library, records: Iterable[tuple[Lineage, str]], model: Model) -> Library:
-    """Their names are taken as they are, placeholders too."""
+    """The library with these sequences added. Their names are taken as they are, placeholders too."""
     left_out: dict[int, str] = {}
     kept = animal_references(records, library.decoys, model, left_out)
     _require_some(kept, left_out)
@@ -110,6 +110,7 @@ def decoy_means(path: Path, model: Model) -> Ints:
 def animal_references(
     records: Iterable[tuple[Lineage, str]], decoys: Index, model: Model, left_out: dict[int, str]
 ) -> References:
+    """The records that are a named animal's barcode. The others' numbers go into `left_out`, with the reason."""
     references = References.of(records, model, left_out)
     batches = np.array_split(references.features, len(references.features) // BATCH + 1)
     contaminant = np.concatenate([decoys.nearest(each, EFFORT).gaps.min(axis=1) for each in batches]) < DECOY_GAP

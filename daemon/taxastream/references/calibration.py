@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from taxastream.align.profile import align_reads
 from taxastream.base.arrays import Bools, Floats, Ints
@@ -17,8 +18,8 @@ from taxastream.references.assembly import assemble
 from taxastream.references.groups import References
 from taxastream.references.holdout import Plan, outcomes, split, truth_of
 from taxastream.references.simulate import field_reads, with_transitions
-from taxastream.sequence.alphabet import LETTERS, MISSING
-from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.alphabet import MISSING, letters
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.coi import WINDOWS
 from taxastream.sequence.planes import unpack
 from taxastream.sequence.taxonomy import FAMILY, GENUS, ROOT, SPECIES, Taxonomy
@@ -33,7 +34,7 @@ USUAL_ERROR = 0.07  # reads with more count for the calibration, but not for the
 
 
 class Trials(NamedTuple):
-    """An array per field, a row per read."""
+    """Simulated reads with their truth and their calls: an array per field, a row per read."""
 
     records: Ints
     withheld: Bools  # it is of a real record that is not in the library
@@ -64,49 +65,49 @@ def calibrate(references: References, decoys: Index, model: Model) -> tuple[Floa
     folds = min(-(-FEW_SPECIES // species), MOST_FOLDS)
     reads = min(max(READS_A_RECORD * len(paths), LEAST_READS), MOST_READS)
     plan, rng = Plan(1 if folds == 1 else 0.8, reads // folds), np.random.default_rng(0)
-    parts = [_try(references, *split(paths, plan, rng), decoys, model, rng) for _ in range(folds)]
-    trials = Trials(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = [_fold(references, paths, plan, decoys, model, rng) for _ in range(folds)]
+    trials = Trials(**{field: np.concatenate([getattr(part, field) for part in parts]) for field in Trials._fields})
     odds = _best_odds(trials)
     return odds, _accuracy(trials, odds)
 
 
-def _try(
-    references: References, kept: Bools, queries: Ints, decoys: Index, model: Model, rng: np.random.Generator
-) -> Trials:
+def _fold(references: References, paths: Ints, plan: Plan, decoys: Index, model: Model, rng: Generator) -> Trials:
+    """Build a library without some of the records, and call simulated reads against it."""
+    kept, queries = split(paths, plan, rng)
     library = assemble(references.only(kept).groups(), decoys, model.version)
     truth = truth_of(library.taxonomy, [references.lineages[record] for record in queries.tolist()])
-    frames, withheld = unpack(references.sequences[queries]), ~kept[queries]
+    codes, withheld = unpack(references.sequences[queries]), ~kept[queries]
 
     # A library with one species a genus can't show how near a stranger may come, so relatives are made up for it.
     kin = len(np.unique(queries[(truth[:, GENUS] != ROOT) & (truth[:, SPECIES] == ROOT)]))
     members = np.flatnonzero(truth[:, SPECIES] != ROOT)
     copied = rng.choice(members, round(len(members) * 0.5 * max(0, 1 - kin / ENOUGH_KIN)))
-    relatives = with_transitions(frames[copied], rng.uniform(*KIN_DISTANCES, len(copied)), rng)
-    frames, queries = np.concatenate([frames, relatives]), np.concatenate([queries, queries[copied]])
+    relatives = with_transitions(codes[copied], rng.uniform(*KIN_DISTANCES, len(copied)), rng)
+    codes, queries = np.concatenate([codes, relatives]), np.concatenate([queries, queries[copied]])
     truth = np.concatenate([truth, truth[copied] * (np.arange(RANK_COUNT) != SPECIES)])
     withheld = np.concatenate([withheld, np.full(len(copied), False)])
 
     weigher = Weigher(library, model)
-    barcodes = [LETTERS[frame[frame != MISSING]].tobytes().decode() for frame in frames]
-    reads, errors, windows = field_reads(barcodes, -(frames != MISSING).argmax(axis=1), model.profile, rng)
+    barcodes = [letters(row[row != MISSING]) for row in codes]
+    reads, errors, windows = field_reads(barcodes, -(codes != MISSING).argmax(axis=1), model.profile, rng)
     usable = comparable(reads)
     evidence = weigher.weigh(reads.only(usable))
-    clean = weigher.weigh(align_reads(ReadBatch.of("", barcodes, barcodes), model.profile).only(usable))
+    clean = weigher.weigh(align_reads(batch_of(barcodes), model.profile).only(usable))
     return Trials(
-        queries[usable],
-        withheld[usable],
-        windows[usable],
-        errors[usable],
-        truth[usable],
-        evidence.lineages,
-        evidence.shares,
-        model.calibrator(with_sequences=True)(evidence.inputs),
-        outcomes(evidence, truth[usable], clean.identity),
+        records=queries[usable],
+        withheld=withheld[usable],
+        windows=windows[usable],
+        errors=errors[usable],
+        truth=truth[usable],
+        lineages=evidence.lineages,
+        shares=evidence.shares,
+        probabilities=model.calibrator(with_sequences=True)(evidence.inputs),
+        outcomes=outcomes(evidence, truth[usable], clean.identity),
     )
 
 
 def _best_odds(trials: Trials) -> Floats:
-    """Many reads of one record say no more than one, so the reads together weigh as much as their records."""
+    """The odds factors of least log loss. All reads together weigh as much as their records: copies add nothing."""
     weight = len(np.unique(trials.records)) / max(len(trials.records), 1)
     counted = np.column_stack([trials.lineages != ROOT, np.full(len(trials.records), True)])
     losses = []
@@ -131,6 +132,6 @@ def _accuracy(trials: Trials, odds: Floats) -> list[Accuracy]:
     for number, window in enumerate(WINDOWS):
         for case, (reads, rank) in cases.items():
             if (reads := reads & trials.withheld & (trials.windows == number) & (trials.errors <= USUAL_ERROR)).any():
-                shares = (100 * float((named & each)[reads, rank].mean()) for each in (right, ~right))
-                figures.append(Accuracy(window, case, len(np.unique(trials.records[reads])), *shares))
+                hits, misses = (100 * float((named & each)[reads, rank].mean()) for each in (right, ~right))
+                figures.append(Accuracy(window, case, len(np.unique(trials.records[reads])), right=hits, wrong=misses))
     return figures

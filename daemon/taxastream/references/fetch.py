@@ -5,10 +5,9 @@ import http.client
 import logging
 import re
 import socket
-import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -21,6 +20,8 @@ from tqdm import tqdm
 from taxastream.base.errors import InputError, SettingError, TaxastreamError
 from taxastream.base.files import replacing
 from taxastream.references.formats.genbank import split_records
+from taxastream.references.formats.names import typed_name
+from taxastream.store.downloads import PartialDownload, open_download
 
 # Animals only, since a plant may share a genus's name; and nothing longer than a mitogenome.
 BARCODES = (
@@ -39,8 +40,8 @@ log = logging.getLogger(__name__)
 def fetch_taxa(taxa: Sequence[str], output: Path, email: str, api_key: str | None) -> tuple[int, list[str]]:
     """Write a GenBank file. Returns how many records it has, and the accessions that NCBI listed but did not send.
 
-    Records gather in a database beside the output, by accession, so that another call asks only for the rest, even if
-    GenBank has changed in between.
+    Records are kept in a database beside the output, by accession, so that another call asks only for the rest, even
+    if GenBank has changed in between.
     """
     terms = {taxon: _term(taxon) for taxon in taxa}
     if output.exists():
@@ -48,24 +49,21 @@ def fetch_taxa(taxa: Sequence[str], output: Path, email: str, api_key: str | Non
     output.parent.mkdir(parents=True, exist_ok=True)
     part = output.with_name(f"{output.name}.part")
     identity = {"tool": "taxastream", "email": email, "api_key": api_key}
-    with _patient_entrez():
+    with _entrez_limits():
         wanted = sorted({each for taxon, term in terms.items() for each in _accessions(taxon, term, identity)})
-        try:
-            with closing(sqlite3.connect(part)) as store:
-                store.execute("CREATE TABLE IF NOT EXISTS records (accession TEXT PRIMARY KEY, text TEXT NOT NULL)")
-                _download(_lacking(wanted, store), store, identity)
-                with suppress(TaxastreamError):  # a request for withdrawn records alone is an error
-                    _download(_lacking(wanted, store), store, identity)
-                missing = _lacking(wanted, store)
-                _write(wanted, store, output)
-        except sqlite3.Error as error:
-            raise InputError(f"{part}, where a download gathers, can't be used: {error}") from error
+        with open_download(part) as download:
+            _fetch_missing(wanted, download, identity)
+            with suppress(TaxastreamError):  # a request for withdrawn records alone is an error
+                _fetch_missing(wanted, download, identity)
+            missing, zipped = download.missing(wanted), output.suffix == ".gz"
+            with replacing(output) as file, gzip.open(file, "wb", 6) if zipped else nullcontext(file) as out:
+                out.writelines(text.encode() for text in download.texts(wanted))
     part.unlink()
     return len(wanted) - len(missing), missing
 
 
 def _term(taxon: str) -> str:
-    name = " ".join(taxon.replace("_", " ").split())
+    name = typed_name(taxon)
     if number := re.fullmatch(r"(?:txid)?([0-9]+)", name, re.IGNORECASE):
         return f"txid{number[1]}[Organism:exp] AND {BARCODES}"
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9 .'-]*", name):
@@ -74,8 +72,8 @@ def _term(taxon: str) -> str:
 
 
 @contextmanager
-def _patient_entrez() -> Iterator[None]:
-    """Bio.Entrez keeps NCBI's rate limit, but not between its own tries, and it would wait for ever."""
+def _entrez_limits() -> Iterator[None]:
+    """Give Bio.Entrez a timeout, which it lacks, and turn off its retries, which ignore NCBI's rate limit."""
     tries, timeout = Entrez.max_tries, socket.getdefaulttimeout()
     Entrez.max_tries = 1
     socket.setdefaulttimeout(TIMEOUT)
@@ -125,18 +123,12 @@ def _search(term: str, start: int, identity: dict[str, Any]) -> Any:
     return page
 
 
-def _lacking(wanted: Iterable[str], store: sqlite3.Connection) -> list[str]:
-    held = {accession for (accession,) in store.execute("SELECT accession FROM records")}
-    return [accession for accession in wanted if accession not in held]
-
-
-def _download(accessions: Sequence[str], store: sqlite3.Connection, identity: dict[str, Any]) -> None:
+def _fetch_missing(wanted: Sequence[str], download: PartialDownload, identity: dict[str, Any]) -> None:
+    accessions = download.missing(wanted)
     with tqdm(total=len(accessions), unit=" records", disable=None, leave=False) as bar:
         for start in range(0, len(accessions), FETCH_PAGE):
             page = accessions[start : start + FETCH_PAGE]
-            records = _retried(partial(_records, page, identity))
-            with store:
-                store.executemany("INSERT OR REPLACE INTO records VALUES (?, ?)", records.items())
+            download.add(_retried(partial(_records, page, identity)))
             bar.update(len(page))
 
 
@@ -150,10 +142,3 @@ def _records(accessions: Sequence[str], identity: dict[str, Any]) -> dict[str, s
     if not records:
         raise ValueError("its answer holds no records")
     return records
-
-
-def _write(accessions: Iterable[str], store: sqlite3.Connection, output: Path) -> None:
-    with replacing(output) as file, gzip.open(file, "wb", 6) if output.suffix == ".gz" else nullcontext(file) as out:
-        for accession in accessions:
-            for (text,) in store.execute("SELECT text FROM records WHERE accession = ?", (accession,)):
-                out.write(text.encode())

@@ -1,4 +1,4 @@
-"""Reference records, placed in the frame and turned into features, and gathered into groups."""
+"""Reference records, aligned to the profile and turned into features, and their clustering into groups."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from taxastream.base.jit import kernel
 from taxastream.classify.model import Model
 from taxastream.networks.features import LIBRARY_LEVELS, READ_LEVELS, WIDTH
 from taxastream.sequence.alphabet import DOUBT
-from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.planes import COVERED, SURE, WORDS, mismatches, pack
 from taxastream.sequence.taxonomy import Lineage
 
@@ -29,21 +29,17 @@ RECENT_GROUPS = 200  # of its taxon, that a sequence is compared with: a taxon s
 class Groups:
     """A group is the references of one taxon that are close to each other. Most species have one."""
 
-    STORED = ("records", "sizes", "sequences", "copies")  # as they are in a library
-
     lineages: Sequence[Lineage]  # [group]
     means: Ints  # [group, WIDTH], int8
     records: Ints  # [group]
-    sizes: (
-        Ints  # [group]: how many of the sequences are its own; they stand in the order of the groups, the longest first
-    )
+    sizes: Ints  # [group]: its count of the sequences, which stand by group, the longest first
     sequences: Words  # [sequence, plane, word]: each differs from the others of its taxon
     copies: Ints  # [sequence]: its records
 
 
 @dataclass(frozen=True)
 class References:
-    numbers: Ints  # [record]: its place among the records that were given, from 0
+    numbers: Ints  # [record]: its number among the records that were given, from 0
     lineages: Sequence[Lineage]  # [record]
     sequences: Words  # [record, plane, word]
     features: Ints  # [record, WIDTH]
@@ -55,9 +51,7 @@ class References:
         sequences, features = [np.empty((0, SURE, WORDS), np.uint64)], [np.empty((0, WIDTH), np.int8)]
         remaining, usable = iter(records), [np.empty(0, bool)]
         while some := list(islice(remaining, BATCH)):
-            alignment = align_reads(
-                ReadBatch.of("", [""] * len(some), [sequence for _, sequence in some]), model.profile
-            )
+            alignment = align_reads(batch_of([sequence for _, sequence in some]), model.profile)
             found = model.features(alignment.codes & ~np.uint8(DOUBT))
             kept = alignment.aligned & (np.count_nonzero(found, axis=1) >= LEAST_FEATURES)
             for row in np.flatnonzero(~kept).tolist():
@@ -67,25 +61,25 @@ class References:
             sequences.append(np.ascontiguousarray(pack(alignment.codes[kept])[:, :SURE]))
             features.append(found[kept])
             usable.append(kept)
-        return cls(
-            np.flatnonzero(np.concatenate(usable)), lineages, np.concatenate(sequences), np.concatenate(features)
-        )
+        numbers = np.flatnonzero(np.concatenate(usable))
+        return cls(numbers, lineages, sequences=np.concatenate(sequences), features=np.concatenate(features))
 
     def only(self, rows: Bools | Ints) -> Self:
         lineages = [self.lineages[row] for row in np.arange(len(self.numbers))[rows].tolist()]
         return type(self)(self.numbers[rows], lineages, self.sequences[rows], self.features[rows])
 
     def in_order(self) -> Self:
-        """The same for any order of the records."""
-        return self.only(self._sorting()[0])
+        """The records in an order that doesn't depend on the one that they came in."""
+        order, _, _ = self._sorting()
+        return self.only(order)
 
     def groups(self) -> Groups:
-        """The same for any order of the records."""
+        """The records clustered by taxon and sequence, alike for any order that they came in."""
         order, taxa, hashes = self._sorting()
         firsts = np.flatnonzero(np.diff(taxa[order], prepend=-1) | (np.diff(hashes[order], prepend=0) != 0))
         copies, unique = np.diff(firsts, append=len(order)), order[firsts]
 
-        group_of = _gather(self.sequences, unique, taxa[unique])
+        group_of = _assign_groups(self.sequences, unique, taxa[unique])
         leads = np.diff(np.maximum.accumulate(group_of), prepend=-1) > 0
         by_group = np.lexsort((-copies, ~leads, group_of))
         unique, copies, sizes = unique[by_group], copies[by_group], np.bincount(group_of)
@@ -112,7 +106,7 @@ class References:
 
 
 @kernel
-def _gather(sequences: Words, rows: Ints, taxa: Ints) -> Ints:
+def _assign_groups(sequences: Words, rows: Ints, taxa: Ints) -> Ints:
     """The group of each row: the one with the nearest first sequence, if that is near enough, or else a new one."""
     group_of, leaders = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
     groups = first_of_taxon = 0

@@ -30,13 +30,13 @@ def split(paths: Ints, plan: Plan, rng: np.random.Generator) -> tuple[Bools, Int
     """Which records the library keeps, and which the reads are of. `paths` is [record, rank]."""
     species = paths[:, SPECIES]
     weights = (species != ROOT) / np.bincount(species)[species]
-    draws = rng.random((2, paths.max() + 1))  # for each taxon
-    draws[:, ROOT] = 0, 1  # having no name at a rank is no taxon to leave out
+    thinning, dropping = rng.random((2, paths.max() + 1))  # draws for each taxon
+    thinning[ROOT], dropping[ROOT] = 0, 1  # having no name at a rank is no taxon to leave out
     anchor = paths[rng.choice(len(paths), p=weights / weights.sum())]
     within = np.full(len(paths), True) if plan.rank is None else paths[:, plan.rank] == anchor[plan.rank]
-    kept = within & (draws[0, species] < plan.species_share)
+    kept = within & (thinning[species] < plan.species_share)
     for rank, share in LEFT_OUT.items():
-        kept &= draws[1, paths[:, rank]] >= share
+        kept &= dropping[paths[:, rank]] >= share
     kept |= species == anchor[SPECIES]
     missing = ~kept * weights
 

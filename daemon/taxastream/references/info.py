@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from taxastream.library.library import Library
+from taxastream.references.formats.names import typed_name
 from taxastream.references.lookalikes import lookalikes
 from taxastream.sequence.coi import WINDOWS
 from taxastream.sequence.taxonomy import RANKS, ROOT, SPECIES
@@ -14,22 +15,22 @@ MOST_NAMED = 8
 
 
 def describe(library: Library, words: Sequence[str]) -> Iterator[str]:
-    """A binomial may come as one word or as two."""
+    """A line on the library, and lines on each name. A binomial may come as one word or as two."""
     holds = "with" if library.has_sequences else "without"
     yield f"{library.describe()}, {holds} sequences. Version {library.version}, for model {library.model_version}"
     names: list[str] = []
-    for word in (" ".join(each.replace("_", " ").split()) for each in words):
+    for word in map(typed_name, words):
         is_epithet = names and " " not in names[-1] + word and word.islower()
         if is_epithet and (library.taxonomy.find(f"{names[-1]} {word}") or not library.taxonomy.find(word)):
             word = f"{names.pop()} {word}"
         names.append(word.capitalize())
     for name in names:
-        yield from _answer(library, name)
+        yield from _name_lines(library, name)
 
 
-def _answer(library: Library, name: str) -> Iterator[str]:
+def _name_lines(library: Library, name: str) -> Iterator[str]:
     for taxon in (taxa := library.taxonomy.find(name)):
-        yield from _about(library, taxon)
+        yield from _taxon_lines(library, taxon)
     if not taxa:
         yield f"{name}: not in the library"
         names = [each for each in library.taxonomy.names if each[:2] == name[:2] or each[-5:] == name[-5:]]
@@ -39,8 +40,8 @@ def _answer(library: Library, name: str) -> Iterator[str]:
             yield f"  The library has other {genus}"
 
 
-def _about(library: Library, taxon: int) -> Iterator[str]:
-    """Its lineage and its records, and in each primer window whether its species can be told apart."""
+def _taxon_lines(library: Library, taxon: int) -> Iterator[str]:
+    """A taxon's lineage and records, and in each primer window whether its species can be told apart."""
     taxonomy, paths = library.taxonomy, library.taxonomy.paths[library.taxa]
     groups = np.flatnonzero((paths == taxon).any(axis=1))
     species = set(paths[groups, SPECIES].tolist()) - {ROOT}
@@ -53,12 +54,14 @@ def _about(library: Library, taxon: int) -> Iterator[str]:
         if not (covered := species.intersection(alike)):
             verdict = "no record covers it"
         elif taxon in species:
-            verdict = f"shares a barcode with {_some(library, alike[taxon])}" if shared else "told apart"
+            verdict = f"shares a barcode with {_names(library, alike[taxon])}" if shared else "told apart"
         else:
-            verdict = f"{len(covered - shared):,} species told apart" + f"; not {_some(library, shared)}" * bool(shared)
+            verdict = f"{len(covered - shared):,} species told apart" + f"; not {_names(library, shared)}" * bool(
+                shared
+            )
         yield f"  {name + ':':<9}{verdict}"
 
 
-def _some(library: Library, taxa: set[int]) -> str:
+def _names(library: Library, taxa: set[int]) -> str:
     names = sorted(library.taxonomy.names[taxon] for taxon in taxa)
     return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)

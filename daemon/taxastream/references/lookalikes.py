@@ -37,19 +37,18 @@ def lookalikes(library: Library, groups: Ints, window: tuple[int, int]) -> dict[
 
     A species whose records don't cover the window is not among the keys.
     """
-    frame = np.full((1, PROFILE_LENGTH), MISSING, np.uint8)
-    frame[0, slice(*window)] = 0
-    in_window = np.resize(np.append(np.repeat(covered_blocks(frame)[0], BLOCK_FEATURES), [False] * WIDTH), WIDTH)
+    start, end = window
+    codes = np.full((1, PROFILE_LENGTH), MISSING, np.uint8)  # of a sequence that covers just the window
+    codes[0, start:end] = 0
+    in_window = np.resize(np.append(np.repeat(covered_blocks(codes)[0], BLOCK_FEATURES), [False] * WIDTH), WIDTH)
     species = library.taxonomy.paths[library.taxa, SPECIES]
     found: dict[int, set[int]] = defaultdict(set)
     for some in np.array_split(groups[species[groups] != ROOT], len(groups) // CHUNK + 1):
         features = library.index.means[some] * in_window * np.int8(READ_LEVELS // LIBRARY_LEVELS)
         covering = np.count_nonzero(features, axis=1) >= LEAST_OVERLAP * in_window.sum()
         some, features = some[covering], features[covering]
-        planes = library.sequences[library.first_sequences[some]] if library.has_sequences else pack(frame)[:0]
-        hits, near = _near(
-            library, features, planes & pack(frame)[0, COVERED], max(SAME, 1.5 / (window[1] - window[0]))
-        )
+        planes = library.sequences[library.first_sequences[some]] if library.has_sequences else pack(codes)[:0]
+        hits, near = _near(library, features, planes & pack(codes)[0, COVERED], max(SAME, 1.5 / (end - start)))
         for each in species[some].tolist():
             found.setdefault(each, set())
         rows, columns = np.nonzero(near & (species[hits] != species[some, None]) & (species[hits] != ROOT))
@@ -68,9 +67,8 @@ def mislabelled(library: Library, references: References) -> Iterator[tuple[int,
     records_of_species = np.bincount(paths[:, SPECIES], library.records)
     for rows in np.array_split(np.arange(len(references.lineages)), len(references.lineages) // CHUNK + 1):
         hits, near = _near(library, references.features[rows], references.sequences[rows], SAME_ANIMAL)
-        disputed = (
-            near & (library.taxa[hits] != library.taxa[hits[np.arange(len(rows)), near.argmax(axis=1)], None])
-        ).any(axis=1)
+        first_near = hits[np.arange(len(rows)), near.argmax(axis=1)]
+        disputed = (near & (library.taxa[hits] != library.taxa[first_near, None])).any(axis=1)
         rows, hits, near = rows[disputed], hits[disputed], near[disputed]
         own = truth_of(library.taxonomy, [references.lineages[row] for row in rows.tolist()])[:, None]
         differs = (paths[hits] != own) & (paths[hits] != ROOT) & (own != ROOT)  # [record, hit, rank]

@@ -17,7 +17,7 @@ FEW_RECORDS = 20  # a figure from fewer is not worth a place in the summary
 
 def write_report(built: Built, output: Path) -> str:
     """Write the folder LIB.report, and give its summary."""
-    library, intake, names = built.library, built.intake, built.library.taxonomy.names
+    library, log, names = built.library, built.log, built.library.taxonomy.names
     folder = output.with_name(output.name + ".report")
     folder.mkdir(exist_ok=True)
     suspects = sorted(_suspects(built))
@@ -26,20 +26,20 @@ def write_report(built: Built, output: Path) -> str:
         name: {species: others for species, others in lookalikes(library, groups, window).items() if others}
         for name, window in WINDOWS.items()
     }
-    left_out = ((intake.sources[number], intake.names[number], why) for number, why in sorted(intake.left_out.items()))
-    twins = (
+    left_out = ((log.sources[number], log.names[number], why) for number, why in sorted(log.left_out.items()))
+    sharing = (
         (names[species], window, "; ".join(sorted(names[other] for other in others)))
         for window, found in alike.items()
         for species, others in found.items()
     )
-    figures = ((*each[:3], f"{each.right:.1f}", f"{each.wrong:.1f}") for each in built.accuracy)
+    figures = ((row.window, row.case, row.records, f"{row.right:.1f}", f"{row.wrong:.1f}") for row in built.accuracy)
     _table(folder / "left_out.tsv", ("file", "record", "reason"), left_out)
     _table(folder / "mislabelled.tsv", ("file", "record", "name", "barcode_of", "records_of_that"), suspects)
-    _table(folder / "lookalikes.tsv", ("species", "window", "same_barcode_as"), sorted(twins))
+    _table(folder / "lookalikes.tsv", ("species", "window", "same_barcode_as"), sorted(sharing))
     _table(folder / "accuracy.tsv", ("window", "case", "records", "right", "wrong"), figures)
     summary = "\n".join(
         [
-            *intake_lines(built),
+            *count_lines(built),
             f"Probably mislabelled, but kept: {len(suspects):,} records",
             "Species that share their barcode with another: "
             + ", ".join(f"{name} {len(found):,}" for name, found in alike.items()),
@@ -51,25 +51,20 @@ def write_report(built: Built, output: Path) -> str:
     return summary
 
 
-def intake_lines(built: Built) -> Iterator[str]:
+def count_lines(built: Built) -> Iterator[str]:
     yield f"The library has {built.library.describe()}"
-    kept = Counter(built.intake.sources[number] for number in built.references.numbers.tolist())
-    for source, count in Counter(built.intake.sources).items():
+    kept = Counter(built.log.sources[number] for number in built.references.numbers.tolist())
+    for source, count in Counter(built.log.sources).items():
         yield f"Kept from {source}: {kept[source]:,} of {count:,} records"
-    for reason, count in Counter(built.intake.left_out.values()).most_common():
+    for reason, count in Counter(built.log.left_out.values()).most_common():
         yield f"Left out, {reason}: {count:,}"
 
 
 def _suspects(built: Built) -> Iterator[tuple[str, str, str, str, int]]:
+    """The rows of mislabelled.tsv."""
     for row, taxon, records in mislabelled(built.library, built.references):
         number, name = built.references.numbers[row], [*filter(None, built.references.lineages[row])][-1]
-        yield (
-            built.intake.sources[number],
-            built.intake.names[number],
-            name,
-            built.library.taxonomy.names[taxon],
-            records,
-        )
+        yield built.log.sources[number], built.log.names[number], name, built.library.taxonomy.names[taxon], records
 
 
 def _accuracy_lines(built: Built) -> Iterator[str]:
@@ -81,9 +76,8 @@ def _accuracy_lines(built: Built) -> Iterator[str]:
     yield f"  {'':<37}" + "".join(f"{window:>10}" for window in WINDOWS)
     for case in dict.fromkeys(case for case, _ in figures):
         found = (figures.get((case, window)) for window in WINDOWS)
-        yield f"  {case:<37}" + "".join(
-            f"{f'{each.right:.0f} /{each.wrong:3.0f}' if each else '':>10}" for each in found
-        )
+        cells = (f"{each.right:.0f} /{each.wrong:3.0f}" if each else "" for each in found)
+        yield f"  {case:<37}" + "".join(f"{text:>10}" for text in cells)
 
 
 def _table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,8 +1,9 @@
 """Simulated reads: for training, calibration, the demo and tests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from Bio.Seq import reverse_complement
@@ -13,20 +14,20 @@ from taxastream.base.arrays import Bytes, Floats, Ints
 from taxastream.base.jit import kernel
 from taxastream.sequence import coi
 from taxastream.sequence.alphabet import CODE, LETTERS, MISSING
-from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.batch import ReadBatch, batch_of
 from taxastream.sequence.coi import FIRST_CODON, PROFILE_LENGTH
 
 ADAPTER = "AATGTACTTCGTTCAGTTACGTATTGCT"  # of Oxford Nanopore's ligation kits
-FORWARD_PRIMER, REVERSE_PRIMER = coi.LCO1490.sequence, coi.HCO2198.sequence
 WINDOW_SHARES = {"Folmer": 0.58, "BF3/BR2": 0.04, "Leray": 0.18, "fwh": 0.04, "Zeale": 0.04}  # the rest: fragments
 SHORTEST_FRAGMENT = 100
 MOST_ERROR = 0.22
+CONSENSUS, ILLUMINA, NANOPORE = range(3)  # platforms
 BURST_SHARE, BURST_LENGTH = 0.2, 4  # of the bases, and mean bases a burst
+SWITCH, EVENT, CHOICE = range(3)  # the draws for a base: whether a burst starts or ends, which error, and which base
 
 
-@dataclass(frozen=True)
-class Noise:
-    """An array per field, a row per read."""
+class Noise(NamedTuple):
+    """The errors to simulate: an array per field, a row per read."""
 
     rate: Floats  # errors a base
     indel_share: Floats  # of the errors
@@ -35,34 +36,34 @@ class Noise:
 
     @classmethod
     def even(cls, reads: int, rate: float, indel_share: float = 0.55) -> "Noise":
-        return cls(np.full(reads, rate), np.full(reads, indel_share), np.zeros(reads), np.ones(reads))
+        ones = np.ones(reads)
+        return cls(rate=rate * ones, indel_share=indel_share * ones, burstiness=np.zeros(reads), quality_bias=ones)
 
 
 def sequence_reads(templates: ReadBatch, noise: Noise, rng: np.random.Generator) -> ReadBatch:
     """One read of each template, with qualities, on the template's strand."""
     bases, qualities = np.empty((2, 2 * len(templates.bases)), np.uint8)
     offsets = np.zeros_like(templates.offsets)
-    draws = rng.random((len(templates.bases), 3), np.float32)
-    columns = np.stack([noise.rate, noise.indel_share, noise.burstiness, noise.quality_bias], axis=1)
-    _add_errors(CODE[templates.bases], templates.offsets, columns, draws, bases, qualities, offsets)
+    draws = rng.random((len(templates.bases), CHOICE + 1), np.float32)
+    _add_errors(CODE[templates.bases], templates.offsets, noise, draws, bases, qualities, offsets)
     bases.flags.writeable = qualities.flags.writeable = False
     return replace(templates, offsets=offsets, bases=bases[: offsets[-1]], qualities=qualities[: offsets[-1]])
 
 
-def with_transitions(frames: Bytes, distances: Floats, rng: np.random.Generator) -> Bytes:
-    """Each frame with this share of its bases changed, all at third codon positions: the protein stays the same."""
-    thirds = np.arange(FIRST_CODON + 2, frames.shape[1], 3)
-    turns = rng.permuted(np.tile(np.arange(len(thirds)), (len(frames), 1)), axis=1)
-    changed = frames.copy()
-    changed[:, thirds] ^= (turns < np.round(distances * frames.shape[1])[:, None]) & (frames[:, thirds] != MISSING)
+def with_transitions(codes: Bytes, distances: Floats, rng: np.random.Generator) -> Bytes:
+    """Aligned sequences with these shares of bases changed, at third codon positions, so the protein stays."""
+    thirds = np.arange(FIRST_CODON + 2, codes.shape[1], 3)
+    turns = rng.permuted(np.tile(np.arange(len(thirds)), (len(codes), 1)), axis=1)
+    changed = codes.copy()
+    changed[:, thirds] ^= (turns < np.round(distances * codes.shape[1])[:, None]) & (codes[:, thirds] != MISSING)
     return changed
 
 
 def nanopore_fastq(barcodes: Sequence[str], rate: float, rng: np.random.Generator, prefix: str = "read") -> str:
     """A read of each barcode as a nanopore gives it: on either strand, with an adapter and the Folmer primers."""
-    amplicons = [FORWARD_PRIMER + barcode + reverse_complement(REVERSE_PRIMER) for barcode in barcodes]
+    amplicons = [coi.LCO1490.sequence + barcode + reverse_complement(coi.HCO2198.sequence) for barcode in barcodes]
     templates = [ADAPTER + (reverse_complement(each) if rng.random() < 0.5 else each) for each in amplicons]
-    reads = sequence_reads(ReadBatch.of("", [""] * len(templates), templates), Noise.even(len(templates), rate), rng)
+    reads = sequence_reads(batch_of(templates), Noise.even(len(templates), rate), rng)
     bases, qualities = reads.bases.tobytes().decode(), reads.qualities.tobytes().decode()
     spans = enumerate(pairwise(reads.offsets.tolist()))
     return "".join(f"@{prefix}{i}\n{bases[start:end]}\n+\n{qualities[start:end]}\n" for i, (start, end) in spans)
@@ -71,13 +72,13 @@ def nanopore_fastq(barcodes: Sequence[str], rate: float, rng: np.random.Generato
 def field_reads(
     sequences: Sequence[str], leads: Ints, profile: Profile, rng: np.random.Generator
 ) -> tuple[ProfileAlignment, Floats, Ints]:
-    """A placed read of each sequence, of any window and platform. `leads` is where in each the frame starts.
+    """An aligned read of each sequence, of any window and platform. `leads` is where in each the profile starts.
 
     Also gives each read's true error rate, and the number of its window in WINDOWS; one more is a fragment.
     """
     windows, kinds = _windows(len(sequences), rng)
     cuts = zip(sequences, np.maximum(windows + leads[:, None], 0).tolist(), strict=True)
-    templates = ReadBatch.of("", sequences, [sequence[start:end] for sequence, (start, end) in cuts])
+    templates = batch_of([sequence[start:end] for sequence, (start, end) in cuts])
     noise = _noise(len(sequences), rng)
     reads = sequence_reads(templates, noise, rng)
     # Reads from FASTA files and consensus sequences have no qualities.
@@ -97,12 +98,12 @@ def _windows(count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
 
 
 def _noise(count: int, rng: np.random.Generator) -> Noise:
-    """A consensus or Sanger read, an Illumina read, or a nanopore read of any age."""
-    platform = rng.choice(3, count, p=[0.12, 0.16, 0.72])
+    """The noise of consensus or Sanger reads, Illumina reads and nanopore reads of any age, mixed at random."""
+    platform = rng.choice([CONSENSUS, ILLUMINA, NANOPORE], count, p=[0.12, 0.16, 0.72])
     lowest, highest = np.array([[1e-5, 2e-3], [5e-4, 0.015], [6e-3, MOST_ERROR]])[platform].T
     return Noise(
         rate=np.exp(rng.uniform(np.log(lowest), np.log(highest))),
-        indel_share=np.where(platform == 1, 0.01, rng.uniform(0.4, 0.75, count)),
+        indel_share=np.where(platform == ILLUMINA, 0.01, rng.uniform(0.4, 0.75, count)),
         burstiness=rng.uniform(0.3, 0.95, count) * (rng.random(count) < 0.5),
         quality_bias=rng.lognormal(0, 0.35, count),
     )
@@ -110,17 +111,18 @@ def _noise(count: int, rng: np.random.Generator) -> Noise:
 
 @kernel
 def _add_errors(
-    codes: Bytes, starts: Ints, noise: Floats, draws: Floats, bases: Bytes, qualities: Bytes, offsets: Ints
+    codes: Bytes, starts: Ints, noise: Noise, draws: Floats, bases: Bytes, qualities: Bytes, offsets: Ints
 ) -> None:
     """Substitutions that favour transitions in bursts, as a nanopore's do, and deletions that favour homopolymers."""
     end = 0
-    for read in range(len(noise)):
-        mean, indel_share, burstiness, bias = noise[read]
+    for read in range(len(noise.rate)):
+        mean, indel_share = noise.rate[read], noise.indel_share[read]
+        burstiness, bias = noise.burstiness[read], noise.quality_bias[read]
         rates = (mean * (1 - burstiness), min(0.7, mean * (1 - burstiness + burstiness / BURST_SHARE)))
         phreds = [33 + min(50, round(-10 * np.log10(min(0.75, rate * bias) + 1e-6))) for rate in rates]
         burst, run = False, 0
         for i in range(starts[read], starts[read + 1]):
-            switch, event, choice = draws[i, 0], draws[i, 1], draws[i, 2]
+            switch, event, choice = draws[i, SWITCH], draws[i, EVENT], draws[i, CHOICE]
             burst ^= switch * BURST_LENGTH < (1 if burst else BURST_SHARE / (1 - BURST_SHARE))
             run = run + 1 if i > starts[read] and codes[i] == codes[i - 1] else 1
             rate = rates[int(burst)]

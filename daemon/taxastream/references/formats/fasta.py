@@ -9,7 +9,7 @@ from Bio.SeqIO.FastaIO import SimpleFastaParser
 
 from taxastream.base.errors import InputError
 from taxastream.references.formats.labels import label_of_list, label_of_organism
-from taxastream.references.formats.records import UNVERIFIED, Entry, Label, marker_fault
+from taxastream.references.formats.records import UNVERIFIED, Entry, marker_fault
 from taxastream.references.formats.text import as_text, bases, opened, plain
 
 SINTAX = re.compile(r"(?:^|;)\s*tax=([^;]*)", re.IGNORECASE)
@@ -33,12 +33,11 @@ def read_fasta(path: Path) -> Iterator[tuple[str, str]]:
 
 def fasta_entries(lines: Iterator[str], where: str) -> Iterator[Entry]:
     for header, sequence in _records(lines, where):
-        name, label, left_out = _parse(header.strip())
-        yield Entry(name, label, sequence, left_out)
+        yield _entry(header.strip(), sequence)
 
 
 def _records(lines: Iterator[str], where: str) -> Iterator[tuple[str, str]]:
-    """A title above the first header passes. Biopython would drop a sequence there as well."""
+    """Each header and sequence. A title above the first passes. Bases there, which Biopython drops, are refused."""
     for number, line in enumerate(lines, 1):
         if line.startswith(">"):
             yield from SimpleFastaParser(chain([line], lines))
@@ -46,21 +45,21 @@ def _records(lines: Iterator[str], where: str) -> Iterator[tuple[str, str]]:
             raise InputError(f"{where}, line {number}: these bases have no header; put a line >NAME above them")
 
 
-def _parse(header: str) -> tuple[str, Label | None, str]:
+def _entry(header: str, sequence: str) -> Entry:
     if found := SINTAX.search(header):
-        return header[: found.start()], label_of_list(found[1]), ""
+        return Entry(header[: found.start()], label_of_list(found[1]), sequence)
     if BOLD.match(header) and header.count(";") < 2:
         name, second, third, *rest = map(str.strip, f"{header}|".split("|"))
         if lineage := next((field for field in (third, *rest) if field.count(",") >= COMMA_LIST), ""):
-            return name, label_of_list(lineage), marker_fault(second)
-        return name, label_of_organism(second), marker_fault(third)
+            return Entry(name, label_of_list(lineage), sequence, marker_fault(second))
+        return Entry(name, label_of_organism(second), sequence, marker_fault(third))
     name, _, description = plain(header).partition(" ")
     if header.count(";") > 1 or header.endswith(";"):
         listed = ID_BEFORE_LIST.match(header.replace("###", "\t"))
         lineage = listed[2] if listed else header
         if "=" not in lineage and not re.match(r"\w+ [^;]+ [^;]+ ", lineage):  # not ;size=9; nor a sentence
-            return listed[1] if listed else header, label_of_list(lineage) if lineage else None, ""
+            return Entry(listed[1] if listed else header, label_of_list(lineage) if lineage else None, sequence)
     if description.startswith("UNVERIFIED"):
-        return name, None, UNVERIFIED
+        return Entry(name, None, sequence, UNVERIFIED)
     words = description.replace("_", " ").split()
-    return name, label_of_organism(" ".join(words[:5])) if words and words[0].istitle() else None, ""
+    return Entry(name, label_of_organism(" ".join(words[:5])) if words and words[0].istitle() else None, sequence)

@@ -15,7 +15,7 @@ WHOLE_GENE = 2000  # bases; a longer record holds more than COI
 
 
 def split_records(lines: Iterable[str], where: str) -> Iterator[tuple[int, str]]:
-    """The first line and the text of each record. Biopython would take one that is cut short for whole."""
+    """The line number and the text of each record. Biopython would take one that is cut short for whole."""
     start, record = 0, list[str]()
     for number, line in enumerate(lines, 1):
         if line.removeprefix("\ufeff").startswith("LOCUS "):
@@ -44,15 +44,15 @@ def genbank_entries(lines: Iterable[str], where: str) -> Iterator[Entry]:
 def _entry(text: str) -> Entry:
     record = SeqIO.read(io.StringIO(text), "genbank")
     label = label_of_organism(record.annotations.get("organism", ""), tuple(record.annotations.get("taxonomy", ())))
-    genes = [feature for feature in record.features if _says(feature, "gene", "product")]
-    coi = [feature for feature in genes if COI.search(_says(feature, "gene", "product", "gene_synonym"))]
+    genes = [feature for feature in record.features if _qualifiers(feature, "gene", "product")]
+    coi = [feature for feature in genes if COI.search(_qualifiers(feature, "gene", "product", "gene_synonym"))]
     whole = [gene for gene in coi if gene.type == "CDS" and _is_local(gene)]
     left_out = ""
     if record.description.startswith("UNVERIFIED"):
         left_out = UNVERIFIED
     elif genes and not coi and not COI.search(record.description):
         left_out = ANOTHER_GENE
-    elif coi and all(map(_is_copy, coi)):
+    elif coi and all(map(_is_pseudogene, coi)):
         left_out = PSEUDOGENE
     if not record.seq.defined:
         return Entry(record.id, label, "", left_out)
@@ -61,12 +61,12 @@ def _entry(text: str) -> Entry:
     return Entry(record.id, label, str(sequence), left_out)
 
 
-def _says(feature: SeqFeature, *qualifiers: str) -> str:
+def _qualifiers(feature: SeqFeature, *qualifiers: str) -> str:
     return " ".join(text for qualifier in qualifiers for text in feature.qualifiers.get(qualifier, ()))
 
 
-def _is_copy(gene: SeqFeature) -> bool:
-    return "pseudo" in gene.qualifiers or "pseudogene" in gene.qualifiers or bool(COPY.search(_says(gene, "product")))
+def _is_pseudogene(gene: SeqFeature) -> bool:
+    return bool(gene.qualifiers.keys() & {"pseudo", "pseudogene"} or COPY.search(_qualifiers(gene, "product")))
 
 
 def _is_local(gene: SeqFeature) -> bool:

@@ -1,4 +1,4 @@
-"""From the ways in which files write a taxon to labels."""
+"""Parsing a taxon, in each of the ways that reference files write one, into a label."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ cached = lru_cache(maxsize=1 << 16)  # the records of a species mostly stand tog
 
 @cached
 def label_of_list(text: str) -> Label:
-    """Names from the top down, between semicolons or commas, with or without their ranks."""
+    """The label of names from the top down, between semicolons or commas, with or without their ranks."""
     text = text.strip().rstrip(";")
     fields = text.split(";" if ";" in text else ",")
     if NUMBERED.search(text):  # MIDORI ends each name in NCBI's number for it
@@ -65,7 +65,7 @@ def _one_per_rank(names: Sequence[str], under_kingdom: bool) -> bool:
 
 @cached
 def label_of_ranks(kingdom: str, *texts: str) -> Label:
-    """From a text for the kingdom and one for each rank."""
+    """The label of a text for the kingdom and one for each rank."""
     lineage = lineage_of(texts)
     open_name = "" if lineage[GENUS] or " " not in name_in(texts[SPECIES]) else first_word(name_in(texts[SPECIES]))
     unranked = (open_name,) if open_name and open_name not in lineage else ()
@@ -74,7 +74,7 @@ def label_of_ranks(kingdom: str, *texts: str) -> Label:
 
 @cached
 def label_of_organism(organism: str, above: tuple[str, ...] = ()) -> Label:
-    """From the name of a species or of any higher taxon, and names above it whose ranks are not given."""
+    """The label of a species or any higher taxon, with the names above it, whose ranks are not given."""
     names, name = [name for name in map(name_in, above) if name], name_in(organism)
     lineage = lineage_of((*NO_LINEAGE[:SPECIES], name))
     if not lineage[SPECIES] and (word := first_word(name)) and word not in names[-1:]:
@@ -83,7 +83,7 @@ def label_of_organism(organism: str, above: tuple[str, ...] = ()) -> Label:
 
 
 def _is_animal(names: Sequence[str]) -> bool:
-    """Unless the names say otherwise. Only the top ones may name a kingdom: Bacteria is also a stick insect."""
+    """True unless the names say otherwise. Only the top ones may be a kingdom: Bacteria is also a stick insect."""
     top = [name for name in names if name in ABOVE_PHYLUM and name in names[:3]]
     if OTHER_KINGDOMS.intersection(top):
         return False

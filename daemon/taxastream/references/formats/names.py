@@ -19,20 +19,25 @@ WORD = re.compile(r"[a-z]+(-[a-z]+)*", re.IGNORECASE)
 # Words that stand for an epithet in an open name (Aus sp., Aus cf. bus), and that open one after it (Aus bus group)
 NO_EPITHET = {"sp", "spp", "spec", "cf", "aff", "nr", "near", "gen", "genus", "indet", "nov", "hybrid", "environmental"}
 LOOSE = {"x", "\N{MULTIPLICATION SIGN}", "complex", "group", "grp", "gr", "agg", "s.l", "species", "?"}
-ABOVE_GENUS = ("idae", "inae", "oidea")
+FAMILY_ENDINGS = ("idae", "inae")  # of families and subfamilies
 
 
 @lru_cache(maxsize=1 << 16)
 def name_in(text: str) -> str:
-    """Empty where the text only says that there is no name."""
+    """The text as a tidy name, or nothing where it only says that there is no name."""
     name = plain(text.replace("_", " "))
     if NO_NAME.match(name) or PLACEHOLDER.match(text.strip()):
         return ""
     return sys.intern(name.capitalize() if name.isupper() else name[0].upper() + name[1:])
 
 
+def typed_name(text: str) -> str:
+    """A name from the command line, where underscores may stand for spaces."""
+    return " ".join(text.replace("_", " ").split())
+
+
 def lineage_of(texts: Sequence[str]) -> Lineage:
-    """From a text per rank. A species implies its genus."""
+    """A lineage from a text for each rank. A species implies its genus."""
     *higher, genus, species = map(name_in, texts)
     words = _words(genus)
     genus = sys.intern(words[0]) if len(words) == 1 and _is_word(words[0]) else ""
@@ -45,7 +50,7 @@ def lineage_of(texts: Sequence[str]) -> Lineage:
 def binomial(name: str) -> str:
     """Genus and epithet, without subgenus, subspecies or author; empty for an open or interim name."""
     words = _words(name)
-    if len(words) < 2 or not all(map(_is_word, words[:2])) or words[0].endswith(ABOVE_GENUS[:2]):
+    if len(words) < 2 or not all(map(_is_word, words[:2])) or words[0].endswith(FAMILY_ENDINGS):
         return ""
     genus, epithet, *rest = words
     after = [*epithet.split("-")[1:], *rest[:2]]
@@ -56,7 +61,7 @@ def binomial(name: str) -> str:
 
 
 def first_word(name: str) -> str:
-    """What is sure of an open name: Aus in Aus sp., and nothing in cf. Aus."""
+    """The certain part of an open name: Aus in Aus sp., and nothing in cf. Aus."""
     word = name.partition(" ")[0]
     return word if _is_word(word) else ""
 

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from taxastream.references.formats.labels import ANIMAL_PHYLA
-from taxastream.references.formats.names import ABOVE_GENUS, first_word
+from taxastream.references.formats.names import FAMILY_ENDINGS, first_word
 from taxastream.references.formats.records import Label
-from taxastream.sequence.taxonomy import FAMILY, GENUS, SPECIES, Lineage
+from taxastream.sequence.taxonomy import CLASS, FAMILY, GENUS, ORDER, RANKS, SPECIES, Lineage
 
-PHYLUM, CLASS, ORDER = range(FAMILY)
+PHYLUM = RANKS.index("phylum")
+ABOVE_GENUS = (*FAMILY_ENDINGS, "oidea", "ini")
 
 
 class Ranks:
@@ -39,7 +40,7 @@ class Ranks:
             lineage[rank] = lineage[rank] or "".join(fitting[-1:])
         if names and not lineage[GENUS] and first_word(last := names[-1]) == last:
             known = GENUS in self._ranks(last, phylum)
-            if (known and (below or last not in lineage)) or (below and not last.endswith((*ABOVE_GENUS, "ini"))):
+            if (known and (below or last not in lineage)) or (below and not last.endswith(ABOVE_GENUS)):
                 lineage[GENUS] = last
         return tuple(lineage)
 

@@ -1,4 +1,4 @@
-"""Any mix of reference files, each known by its content, to records with one taxonomy."""
+"""Reading any mix of reference files, each recognised by its content, into records with one taxonomy."""
 
 import pickle
 import tempfile
@@ -13,24 +13,19 @@ from taxastream.reads.spreadsheet import HEADER_WITHIN, WORKBOOKS, read_tables
 from taxastream.references.formats.fasta import fasta_entries
 from taxastream.references.formats.genbank import genbank_entries
 from taxastream.references.formats.reconcile import reconcile
-from taxastream.references.formats.records import (
-    NO_LINEAGE,
-    NO_SEQUENCE,
-    NO_TAXONOMY,
-    NOT_AN_ANIMAL,
-    Entry,
-    Label,
-    Record,
-)
+from taxastream.references.formats.records import NO_LINEAGE, Entry, Label, Record
 from taxastream.references.formats.tables import separator_of, table_entries, text_rows
 from taxastream.references.formats.text import as_text, bases, opened, plain
 from taxastream.sequence.taxonomy import GENUS, Taxonomy
 
 BATCH = 2048
 NO_LABEL = Label(NO_LINEAGE)
+NOT_AN_ANIMAL = "not an animal"
+NO_TAXONOMY = "no taxonomy for its id"
+NO_SEQUENCE = "no sequence"
 FORMATS = "FASTA, GenBank, a table of BOLD's, or QIIME 2's taxonomy"
 
-Waiting = tuple[str, int, str, str]  # name, the number of its label, sequence, left_out
+Spooled = tuple[str, int, str, str]  # name, the number of its label, sequence, left_out
 
 
 def read_references(paths: Iterable[Path], known: Taxonomy) -> Iterator[Record]:
@@ -44,8 +39,8 @@ def read_references(paths: Iterable[Path], known: Taxonomy) -> Iterator[Record]:
     with tempfile.TemporaryFile() as spool:
         batches = dict.fromkeys(paths, 0)
         for path in batches:
-            waiting = _waiting(path, numbers, listed)
-            while batch := list(islice(waiting, BATCH)):
+            records = _to_spool(path, numbers, listed)
+            while batch := list(islice(records, BATCH)):
                 pickle.dump(isal_zlib.compress(pickle.dumps(batch), 1), spool)
                 batches[path] += 1
         if batches and not any(batches.values()):
@@ -61,7 +56,7 @@ def read_references(paths: Iterable[Path], known: Taxonomy) -> Iterator[Record]:
             for _ in range(count):
                 for name, number, sequence, left_out in pickle.loads(isal_zlib.decompress(pickle.load(spool))):
                     if name in listed and not any(labels[number].lineage[:GENUS]):
-                        number = listed[name][0]
+                        number, _ = listed[name]
                     labelled = labelled or bool(number or left_out)
                     yield Record(name, lineages[number], sequence, source, left_out or faults[number])
             if not labelled:
@@ -72,11 +67,11 @@ def read_references(paths: Iterable[Path], known: Taxonomy) -> Iterator[Record]:
 
 
 def usable_references(paths: Iterable[Path], known: Taxonomy) -> list[Record]:
-    """Without the records that their files show to be unfit."""
+    """The records of these files, less those that their files show to be unfit."""
     return [record for record in read_references(paths, known) if not record.left_out]
 
 
-def _waiting(path: Path, numbers: dict[Label, int], listed: dict[str, tuple[int, Path]]) -> Iterator[Waiting]:
+def _to_spool(path: Path, numbers: dict[Label, int], listed: dict[str, tuple[int, Path]]) -> Iterator[Spooled]:
     """The file's records. Its labels go to `numbers`, and its rows without sequences to `listed`."""
     empty = True
     for name, label, sequence, left_out in _entries(path):
@@ -85,8 +80,10 @@ def _waiting(path: Path, numbers: dict[Label, int], listed: dict[str, tuple[int,
         if sequence is not None:
             sequence = bases(sequence)
             yield name, number, sequence, left_out or ("" if sequence else NO_SEQUENCE)
-        elif listed.setdefault(name, (number, path))[0] != number:
-            raise InputError(f"{path} gives {name!r} another taxonomy than it has earlier in {listed[name][1]}")
+        else:
+            earlier, table = listed.setdefault(name, (number, path))
+            if earlier != number:
+                raise InputError(f"{path} gives {name!r} another taxonomy than it has earlier in {table}")
     if empty:
         raise InputError(f"{path} holds no references. It should be {FORMATS}.")
 

@@ -6,9 +6,9 @@ The result depends on the set of lineages alone, never on their order.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from taxastream.references.formats.ranks import CLASS, ORDER, PHYLUM, Ranks
+from taxastream.references.formats.ranks import PHYLUM, Ranks
 from taxastream.references.formats.records import Label
-from taxastream.sequence.taxonomy import GENUS, RANKS, SPECIES, Lineage, Taxonomy
+from taxastream.sequence.taxonomy import CLASS, GENUS, ORDER, RANKS, SPECIES, Lineage, Taxonomy
 
 MOST_ANCESTRIES = 50  # a name under more is a placeholder, and comparing them all would take quadratic time
 # NCBI's class of the ray-finned fishes, and everyone else's. Only the orders that two sources share would be joined.
@@ -33,7 +33,7 @@ def reconcile(labels: Collection[Label], known: Taxonomy) -> dict[Label, Lineage
     return {label: final[filled[lineage]] for label, lineage in stated.items()}
 
 
-def _uses(lineages: Iterable[Lineage], rank: int) -> dict[str, dict[Ancestry, set[str]]]:
+def _uses(lineages: Iterable[Lineage], rank: int) -> Mapping[str, Uses]:
     uses: dict[str, dict[Ancestry, set[str]]] = defaultdict(dict)
     for lineage in lineages:
         if lineage[rank]:
@@ -41,9 +41,7 @@ def _uses(lineages: Iterable[Lineage], rank: int) -> dict[str, dict[Ancestry, se
     return uses
 
 
-def _unify(
-    lineages: set[Lineage], known: list[dict[str, dict[Ancestry, set[str]]]], fill: bool
-) -> dict[Lineage, Lineage]:
+def _unify(lineages: set[Lineage], known: list[Mapping[str, Uses]], fill: bool) -> dict[Lineage, Lineage]:
     """From the top down, give each taxon one ancestry."""
     now = {lineage: lineage for lineage in lineages}
     for rank in range(CLASS, len(RANKS)):
@@ -65,7 +63,7 @@ def _taxa(stated: Uses, known: Uses) -> list[list[Ancestry]]:
     species = {each: stated.get(each, set()) | known.get(each, set()) for each in (*stated, *known)}
     taxa: list[list[Ancestry]] = []
     for one in sorted(species, key=lambda ancestry: (ancestry.count(""), ancestry not in known, ancestry)):
-        fitting = [taxon for taxon in taxa if any(_agree(one, other) for other in taxon)] or [
+        fitting = [taxon for taxon in taxa if any(agree(one, other) for other in taxon)] or [
             taxon for taxon in taxa if any(_revised(one, other, any(species[one] & species[other])) for other in taxon)
         ]
         if len(fitting) == 1:
@@ -75,7 +73,8 @@ def _taxa(stated: Uses, known: Uses) -> list[list[Ancestry]]:
     return taxa
 
 
-def _agree(one: Ancestry, other: Ancestry) -> bool:
+def agree(one: Ancestry, other: Ancestry) -> bool:
+    """Whether they have the same name at each rank where both have one."""
     return all(a == b or not a or not b for a, b in zip(one, other, strict=True))
 
 
@@ -86,14 +85,14 @@ def _revised(one: Ancestry, other: Ancestry, share_species: bool) -> bool:
 
 
 def _best(ours: list[Ancestry], stated: Uses, known: list[Ancestry], fill: bool) -> Ancestry:
-    """The fullest; then the nearest to the default library's; then the one with most species."""
+    """The ancestry to keep: the fullest, then the nearest to the default library's, then that of most species."""
 
     def merit(ancestry: Ancestry) -> tuple[int, int, int, Ancestry]:
         alike = max((len(set(ancestry) & set(other)) for other in known), default=0)
         return -ancestry.count(""), alike, len(stated[ancestry]), ancestry
 
     best = max(ours, key=merit)
-    fitting = [other for other in known if _agree(best, other)]
+    fitting = [other for other in known if agree(best, other)]
     if fill and len(fitting) == 1:
         return tuple(name or theirs for name, theirs in zip(best, fitting[0], strict=True))
     return best

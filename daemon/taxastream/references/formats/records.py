@@ -8,9 +8,6 @@ from taxastream.sequence.taxonomy import RANKS, Lineage
 ANOTHER_GENE = "marked as another gene"
 PSEUDOGENE = "marked as a pseudogene"
 UNVERIFIED = "marked as unverified"
-NOT_AN_ANIMAL = "not an animal"
-NO_TAXONOMY = "no taxonomy for its id"
-NO_SEQUENCE = "no sequence"
 RAGGED = "more cells than the header"
 
 NO_LINEAGE: Lineage = ("",) * len(RANKS)
@@ -44,6 +41,7 @@ class Entry(NamedTuple):
 
 
 def marker_fault(marker: str) -> str:
+    """Why a record with this marker's name is left out, if it is."""
     if marker.lower() in ("", "na", "none"):
         return ""
     if not COI.search(marker):

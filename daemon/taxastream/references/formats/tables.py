@@ -26,7 +26,7 @@ Columns = dict[str, int]
 
 
 def columns_of(cells: Sequence[str]) -> Columns:
-    """Empty unless these cells are a header."""
+    """The column of each field, if these cells are a header, and otherwise nothing."""
     names = [key(cell) for cell in cells]
     found = {field: [name for name in spellings if name in names] for field, spellings in COLUMNS.items()}
     columns = {field: names.index(spellings[0]) for field, spellings in found.items() if spellings}
@@ -34,7 +34,7 @@ def columns_of(cells: Sequence[str]) -> Columns:
 
 
 def separator_of(head: Sequence[str]) -> str:
-    """Empty unless these lines start a table of references."""
+    """The separator, if these lines start a table of references, and otherwise nothing."""
     for line in head:
         for separator in SEPARATORS:
             if columns_of(line.split(separator)):
@@ -45,7 +45,7 @@ def separator_of(head: Sequence[str]) -> str:
 
 
 def text_rows(lines: Iterator[str], separator: str, where: str) -> Iterator[Row]:
-    """BOLD's TSV has no quoting and many stray quotes, so they count only in a row that needs them to fit."""
+    """Split lines into cells. BOLD's TSV has stray quotes, so they count only in a row that needs them to fit."""
     number = width = 0
     for line in lines:
         number += 1
@@ -56,9 +56,8 @@ def text_rows(lines: Iterator[str], separator: str, where: str) -> Iterator[Row]
                 cells = next(reader)
             except csv.Error as error:
                 raise InputError(f"{where}, line {first}: {error}; is a quote left open?") from error
-            if reader.line_num > 1 and any(
-                cell.count(separator) >= max(width - 1, 2) for cell in cells if "\n" in cell
-            ):
+            multiline = [cell for cell in cells if "\n" in cell] if reader.line_num > 1 else []
+            if any(cell.count(separator) >= max(width - 1, 2) for cell in multiline):
                 raise InputError(f"{where}, line {first}: a quote is opened and not closed")
             number += reader.line_num - 1
         if not width and columns_of(cells):
@@ -89,13 +88,12 @@ def table_entries(rows: Iterable[Row], where: str) -> Iterator[Entry]:
 
 
 def _may_be_header(cells: Sequence[str], columns: Columns) -> bool:
-    """Spares all other rows the full test."""
-    return key(cells[0]) in COLUMNS["id"] or any(
-        key(cell) in COLUMNS["id"] for cell in cells[columns.get("id", 0) :][:1]
-    )
+    """A quick test for a header, which spares most rows the full one."""
+    at = columns.get("id", 0)
+    return key(cells[0]) in COLUMNS["id"] or (at < len(cells) and key(cells[at]) in COLUMNS["id"])
 
 
-def _entry(cells: Sequence[str], columns: Columns, place: str) -> Entry:
+def _entry(cells: Sequence[str], columns: Columns, line: str) -> Entry:
     row = {field: cells[column].strip(' "') for field, column in columns.items()}
     if row.keys() & set(RANKS):
         label = label_of_ranks(*(row.get(rank, "") for rank in ("kingdom", *RANKS)))
@@ -106,4 +104,4 @@ def _entry(cells: Sequence[str], columns: Columns, place: str) -> Entry:
     sequence = row.get("sequence")
     if sequence in ("NA", "None"):
         sequence = ""
-    return Entry(row.get("id") or place, label, sequence, marker_fault(row.get("marker", "")))
+    return Entry(row.get("id") or line, label, sequence, marker_fault(row.get("marker", "")))

@@ -27,12 +27,12 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def as_text(file: io.BufferedReader) -> TextIO:
-    """Exports mix encodings in fields that are never used, so stray bytes pass, and `plain` reads those in names."""
+    """The file as text. Exports mix encodings, so stray bytes pass, and `plain` decodes those in names."""
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), "surrogateescape")
 
 
 def plain(text: str) -> str:
-    """Without accents, invisible characters or quotes around it, and with single spaces."""
+    """The text without accents, invisible characters or quotes around it, and with single spaces."""
     if not text.isascii():
         from ftfy import guess_bytes
 
@@ -42,7 +42,7 @@ def plain(text: str) -> str:
 
 
 def bases(sequence: str) -> str:
-    """Without gaps and spaces."""
+    """The sequence without gaps and spaces."""
     if not sequence.isascii():
         sequence = plain(sequence).encode("ascii", "replace").decode()
     return sequence.replace("-", "").replace(".", "").replace(" ", "").strip()
