@@ -11,11 +11,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.runs import append, fastq, put, some_reads, start, wait_for
 
 FILES, BARCODES, IDLE_SECONDS = 20_000, 96, 30
+USER_TIME, SYSTEM_TIME = 13, 14  # fields of /proc/PID/stat, from 0
 
 
 def cpu_seconds(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    return (int(fields[USER_TIME]) + int(fields[SYSTEM_TIME])) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(run, out):

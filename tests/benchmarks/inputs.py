@@ -32,7 +32,7 @@ REFERENCE, TEST = SHARED / "data/reference/coi.fasta.gz", SHARED / "data/benchma
 
 @cache
 def known():
-    """A whole barcode each of the reference's species, with its header, in no order."""
+    """One whole barcode of each of the reference's species, with its header, shuffled."""
     whole = (each for each in dnaio.open(REFERENCE) if len(each.sequence) == 658 and "N" not in each.sequence)
     species = list({each.name.partition(";")[2]: each for each in whole}.values())
     return random.Random(0).sample(species, len(species))
@@ -53,7 +53,7 @@ def novel(count):
 
 
 def cases(folder, count):
-    """Each makes its files, and gives the arguments."""
+    """The cases by name. Each writes its files, and gives the command's arguments."""
     rng = random.Random(0)
 
     def reads(templates):
@@ -110,7 +110,7 @@ def cases(folder, count):
 
 
 def cost(*arguments):
-    """CPU seconds, and those on the clock."""
+    """A command's CPU seconds and wall-clock seconds."""
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
     result = taxastream(*arguments)
     assert result.returncode == 0, result.stderr

@@ -1,6 +1,6 @@
 """Building, opening and classifying with the shared reference, and with ten times as much.
 
-Of each record's nine copies, four are of its own species (0.5% away) and five of made-up species (3 to 7% away).
+Of each record's nine copies, four are of its own species (0.5% away) and five of synthetic species (3 to 7% away).
 
 usage: python tests/benchmarks/libraries.py WORK_DIR
 """

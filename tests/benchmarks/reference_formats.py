@@ -1,4 +1,4 @@
-"""CPU time and peak memory of reading invented references, at two sizes, with ten records to a species.
+"""CPU time and peak memory of reading synthetic references, at two sizes, with ten records to a species.
 
 Run from the repository's root: PYTHONPATH=tests python tests/benchmarks/reference_formats.py [FORMAT RECORDS]
 """
@@ -15,7 +15,7 @@ from xopen import xopen
 from support.references import genbank
 from support.runs import dna
 from taxastream.references.formats import read_references
-from taxastream.sequence.taxonomy import RANKS, Taxonomy
+from taxastream.sequence.taxonomy import RANKS, SPECIES, Taxonomy
 
 LARGEST = {"SINTAX": 2_000_000, "BOLD": 100_000, "GenBank": 10_000}
 LETTERS = str.maketrans("0123456789", "abcdefghij")
@@ -42,7 +42,7 @@ def texts(kind, count):
         elif kind == "BOLD":
             yield "\t".join((f"R{number}-20", *lineage, sequence)) + unused + "\n"
         else:
-            yield genbank(f"AB{number:06}", sequence, lineage[5], "; ".join(("Metazoa", *lineage[:5])))
+            yield genbank(f"AB{number:06}", sequence, lineage[SPECIES], "; ".join(("Metazoa", *lineage[:SPECIES])))
 
 
 def measure(kind, count):
@@ -50,7 +50,7 @@ def measure(kind, count):
         with xopen(path := Path(folder, "references.gz"), "wt", compresslevel=1, threads=0) as file:
             file.writelines(texts(kind, count))
         start = time.process_time()
-        assert sum(bool(record.lineage[5]) for record in read_references([path], Taxonomy.of([])[0])) == count
+        assert sum(bool(record.lineage[SPECIES]) for record in read_references([path], Taxonomy.of([])[0])) == count
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(f"{kind}, {count:,} records: {seconds:.1f} s, {seconds / count * 1e6:.0f} us a record, {peak:.0f} MB")
 

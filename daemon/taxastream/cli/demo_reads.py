@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from taxastream.base.errors import SettingError
-from taxastream.base.files import replacing
+from taxastream.base.files import replace_file
 from taxastream.classify.classifier import Classifier
 from taxastream.references.simulate import nanopore_fastq
 from taxastream.references.synthetic import relative_of, synthetic_barcode
@@ -40,8 +40,6 @@ def write_reads(out: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for number, (path, animals) in enumerate(zip(paths, READS.values(), strict=True), 1):
         names = rng.permutation(np.repeat(list(animals), list(animals.values())))
-        with replacing(path) as file:
-            file.write(
-                nanopore_fastq([barcodes[name] for name in names], ERROR_RATE, rng, f"simulated-{number}-").encode()
-            )
+        reads = nanopore_fastq([barcodes[name] for name in names], ERROR_RATE, rng, f"simulated-{number}-")
+        replace_file(path, reads)
     return paths

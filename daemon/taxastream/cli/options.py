@@ -35,7 +35,7 @@ class Setting(NamedTuple):
 
 
 def groups_of(command: Callable[..., Any]) -> dict[str, Any]:
-    """A command's parameters are its groups of settings."""
+    """A command's groups of settings, which are the types of its parameters, by name."""
     return {name: _without_none(group) for name, group in get_type_hints(command).items() if name != "return"}
 
 
@@ -49,7 +49,7 @@ def settings_of(group: Any) -> Iterator[Setting]:
     for field in dataclasses.fields(group):
         many = get_origin(kinds[field.name]) is tuple
         kind = get_args(kinds[field.name])[0] if many else _without_none(kinds[field.name])
-        yield Setting(field.name, kind, many, field.default, field.metadata["option"])
+        yield Setting(field.name, kind, many, default=field.default, option=field.metadata["option"])
 
 
 def add_options(parser: argparse.ArgumentParser, command: Callable[..., Any]) -> None:
@@ -80,7 +80,7 @@ def _add_option(parser: argparse.ArgumentParser, each: Setting) -> None:
 
 
 def read_config(path: Path, known: Collection[str]) -> dict[str, Any]:
-    """One file may serve every command, so a key is wrong only if no command knows it."""
+    """The settings in a TOML file. One file may serve every command, so `known` are the settings of them all."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -98,7 +98,7 @@ def read_config(path: Path, known: Collection[str]) -> dict[str, Any]:
 def make_groups(
     command: Callable[..., Any], options: Mapping[str, Any], config: Mapping[str, Any], config_path: Path
 ) -> dict[str, Any]:
-    """A parameter of type `Group | None` is None where a setting that the group needs is not given."""
+    """A command's arguments. One of type `Group | None` is None where a setting that it needs is not given."""
     hints = get_type_hints(command)
     groups = groups_of(command).items()
     return {name: _make_group(group, hints[name] is group, options, config, config_path) for name, group in groups}
@@ -107,7 +107,7 @@ def make_groups(
 def _make_group(
     group: Any, needed: bool, options: Mapping[str, Any], config: Mapping[str, Any], config_path: Path
 ) -> Any:
-    """An option wins over a variable, a variable over the file, and the file over the default."""
+    """One group's settings. An option wins over a variable, that over the file, and the file over the default."""
     values = {}
     for each in settings_of(group):
         folder = Path()
