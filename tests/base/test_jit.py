@@ -6,11 +6,13 @@ import sys
 import pytest
 
 STEPS = """
+import collections
 import numpy as np
 from taxastream.base.jit import step
 
 TABLE = np.arange(2000)
 OFFSET = 1
+Pair = collections.namedtuple("Pair", "first second")
 
 @step
 def looked_up(at):
@@ -34,7 +36,12 @@ def by_module(at):
 def alone(at):
     return at * 3
 
-print(*(f"{each(1000)}{'!' * bool(each.stats.cache_misses)}" for each in (by_step, by_module, alone)))
+@kernel
+def of_pair(pair):
+    return pair.first
+
+arguments = {by_step: 1000, by_module: 1000, alone: 1000, of_pair: steps.Pair(first=1, second=2)}
+print(*(f"{each(given)}{'!' * bool(each.stats.cache_misses)}" for each, given in arguments.items()))
 """
 
 
@@ -49,20 +56,21 @@ def results(folder, old="", new=""):
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kernels")
-    assert results(folder) == "2000! 1001! 3000!"
+    assert results(folder) == "2000! 1001! 3000! 1!"
     return folder
 
 
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("    'From the table.'", "    'Twice the entry.'\n    # and a line more", "2000 1001 3000"),
-        ("* 2", "* 4", "4000! 1001 3000"),
-        ("np.arange(2000)", "np.arange(2000) + (np.arange(2000) == 1000)", "2002! 1001 3000"),
-        ("OFFSET = 1", "OFFSET = 2", "2000 1002! 3000"),
-        ("* 3", "* 5", "2000 1001 5000!"),
+        ("    'From the table.'", "    'Twice the entry.'\n    # and a line more", "2000 1001 3000 1"),
+        ("* 2", "* 4", "4000! 1001 3000 1"),
+        ("np.arange(2000)", "np.arange(2000) + (np.arange(2000) == 1000)", "2002! 1001 3000 1"),
+        ("OFFSET = 1", "OFFSET = 2", "2000 1002! 3000 1"),
+        ("* 3", "* 5", "2000 1001 5000! 1"),
+        ("first second", "second first", "2000 1001 3000 1!"),
     ],
-    ids=["prose", "step", "table", "constant", "kernel"],
+    ids=["prose", "step", "table", "constant", "kernel", "fields"],
 )
 def test_an_edit_recompiles_what_it_touches(compiled, old, new, expected):
     assert results(compiled, old, new) == expected

@@ -46,7 +46,8 @@ def test_clusters(released, copy, out):
             edits = Edits(sample)
             edits.clusters = clusters.clusters(sample)
             for row in edits.clusters[0]:
-                edits.reads[serial := int(row["serial"])] = clusters.kept_reads(sample, serial)
+                serial = int(row["serial"])
+                edits.reads[serial] = clusters.kept_reads(sample, serial)
                 assert 0 < len(edits.reads[serial]) == row["kept"] <= row["reads"] < row["review_at"]
                 if row["used"]:
                     edits.drafts[serial] = clusters.draft(sample, serial)

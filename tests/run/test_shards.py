@@ -1,6 +1,7 @@
 """Samples are clustered in any number of processes, with the same results."""
 
 import os
+import re
 import signal
 import subprocess
 from contextlib import closing
@@ -91,7 +92,7 @@ def test_neither_the_shards_nor_the_lag_of_the_store_change_a_cluster(aligned, i
 def test_any_number_of_cores_gives_the_same_results(tmp_path, monkeypatch, reads):
     started, start = [], shards._InProcess
     monkeypatch.setattr(shards, "_InProcess", lambda *given: started.append(given) or start(*given))
-    for name, value in {"LARGE_INPUT": 0, "COMMIT_EVERY": 0, "JOB_RECORDS": 1}.items():
+    for name, value in {"LARGE_INPUT": 0, "COMMIT_EVERY": 0, "CROSS_CHECK_EVERY": 100, "JOB_RECORDS": 1}.items():
         monkeypatch.setattr(pipeline, name, value)
     monkeypatch.setattr(source, "BATCH", 40)
     path = put(tmp_path / "reads.fastq", fastq(reads))
@@ -100,6 +101,8 @@ def test_any_number_of_cores_gives_the_same_results(tmp_path, monkeypatch, reads
     assert len(started) == 3
     assert (tmp_path / "1/reads.tsv").read_bytes() == (tmp_path / "3/reads.tsv").read_bytes()
     assert results(tmp_path / "1") == results(tmp_path / "3")
+    events = [re.sub('"time": ".*?"', "", (tmp_path / name / "alerts.jsonl").read_text()) for name in "13"]
+    assert events[0] == events[1]
     assert len(results(tmp_path / "3")["alerts"]) >= 2 * len(SAMPLES)
 
 
@@ -128,7 +131,8 @@ def test_a_run_resumes_whichever_of_its_processes_ends(tmp_path, reads, fault):
         run.stdin.write(early)
         run.stdin.flush()
         wait_for(lambda: (out / "alerts.jsonl").exists() and (out / "alerts.jsonl").stat().st_size)
-        assert len(processes := children(run)) == 2
+        processes = children(run)
+        assert len(processes) == 2
         targets = {"kill the run": [run.pid], "kill a shard": processes[:1], "stop all": [*processes, run.pid]}[fault]
         for pid in targets:
             os.kill(pid, signal.SIGTERM if fault == "stop all" else signal.SIGKILL)

@@ -155,11 +155,13 @@ class Topics:
             KafkaProducer(bootstrap_servers=self.kafka.address, max_request_size=MAX_MESSAGE_BYTES, **options)
         )
 
-    def send(self, *messages, topic="reads", partition=0):
+    def send(self, *messages, topic="reads", partition=0, timestamp_ms=None):
         """Each is a key, a value and perhaps a dict of headers."""
         with self.producer() as producer:
             for key, value, *headers in messages:
-                producer.send(self.name(topic), value, key, list(dict(*headers).items()), partition).get(60)
+                producer.send(self.name(topic), value, key, list(dict(*headers).items()), partition, timestamp_ms).get(
+                    60
+                )
 
     def consumer(self, topic):
         consumer = KafkaConsumer(

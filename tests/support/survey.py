@@ -94,7 +94,7 @@ class Surveyed:
             aligned = AlignedReads.of(*self.classifier.classify(batch_of_reads(reads[start : start + size])))
             self.survey.add(aligned.samples(), self.shard.add(aligned))
             self.clusters.apply(self.shard.flush())
-            self.survey.take_events()
+            self.survey.cross_check()
         return self
 
     def finish(self):

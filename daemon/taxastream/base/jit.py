@@ -72,7 +72,7 @@ class _KernelCache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         """numba asks for the key before each use of the file. With a file for each key, no two processes clash."""
         key = sig, codegen.magic_tuple()
-        name = f"{self.stem}-{digest(repr(key).encode())}"
+        name = f"{self.stem}-{digest(repr((key, _fields(sig))).encode())}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, None)
         return key
 
@@ -93,8 +93,15 @@ def _definition(value: Any, names: tuple[str, ...]) -> Iterator[bytes]:
     elif isinstance(value, numba.core.extending._Intrinsic):  # it rests on the types that its file defines
         yield Path(inspect.getfile(value._defn)).read_bytes()
         yield pickle.dumps([cell.cell_contents for cell in value._defn.__closure__ or ()])
-    else:  # a constant; of numba's own types, the key says all
-        yield repr(value.key).encode() if isinstance(value, numba.types.Type) else pickle.dumps(value)
+    elif isinstance(value, numba.types.Type):
+        yield repr(value.key).encode()
+    else:
+        yield pickle.dumps((value, getattr(value, "_fields", None)))
+
+
+def _fields(types: Any) -> list[Any]:
+    """The names in named tuples among these types, in their order, which numba's own name for a type leaves out."""
+    return [(getattr(each, "fields", ()), _fields(each)) for each in types if isinstance(each, numba.types.BaseTuple)]
 
 
 def _with_nested(code: CodeType) -> list[CodeType]:

@@ -19,6 +19,7 @@ from taxastream.kafka.broker import MAX_MESSAGE_BYTES, Broker
 from taxastream.kafka.settings import BrokerSettings, FeedSettings
 from taxastream.reads import layout
 from taxastream.reads.chunk import Chunk
+from taxastream.reads.folder import MODIFIED
 from taxastream.reads.following import follow
 from taxastream.reads.inputs import Inputs
 from taxastream.reads.sheets import read_sheets
@@ -128,6 +129,6 @@ def _is_live(inputs: Inputs) -> bool:
     """Whether the input is one folder that a sequencer is writing to, or is about to."""
     if len(inputs.paths) > 1 or not inputs.folders or not (folder := inputs.folders[0]).root.exists():
         return False
-    changed = max((stamp[1] / 1e9 for stamp in folder.stamps.values() if stamp), default=time.time())
+    changed = max((stamp[MODIFIED] / 1e9 for stamp in folder.stamps.values() if stamp), default=time.time())
     sequenced = not folder.stamps or any(_run_of(Path(path)) for path in folder.stamps)
     return sequenced and not folder.summaries and time.time() - changed < LIVE_SECONDS

@@ -67,17 +67,19 @@ class TableState(RunState):
         self._run.problem(where, text)
 
     def commit(self) -> None:
+        if self._run.survey:
+            self._run.survey.cross_check()
         self._run.commit()
         self.entry = self.entry._replace(by_status=self._run.by_status)
         self._run.write_if_due(QUIET_SECONDS if self.quiet > QUIET_SECONDS else WRITE_SECONDS)
 
     def conclude(self, finished: bool) -> None:
-        self.entry = self.entry._replace(by_status=self._run.by_status)
         if finished:
+            self.entry = self.entry._replace(by_status=self._run.by_status)
             self._check_whole()
             self._run.finish()
         else:
-            self._run.commit()
+            self.commit()
             self._run.write(stopping=True)
 
     def results(self) -> list[Message]:

@@ -77,7 +77,7 @@ def classify_files(
             bar.update(size)
 
         def waiting_bytes() -> float:
-            return math.inf if STDIN in paths else inputs.size or 0
+            return math.inf if STDIN in paths else total or inputs.size or 0
 
         rounds = follow(inputs, following) if following else rounds_of(inputs.read())
         try:

@@ -27,6 +27,7 @@ from taxastream.store.clusters import ClusterStore
 
 JOB_RECORDS, JOB_BYTES = 1024, 1 << 20  # either makes a job
 COMMIT_EVERY, WRITE_EVERY = 1.0, 5.0  # seconds
+CROSS_CHECK_EVERY = 32_768  # reads, and not seconds, so that the events don't depend on the speed
 STEPS_AHEAD = 96  # of the shards over the run, to reach the next sample's file; a batch is 3 steps and about 3 MB
 LARGE_INPUT = 4 << 20  # bytes that wait; with less, processes would take longer to start than they save
 
@@ -48,7 +49,7 @@ class Pipeline:
         self._clusters = ClusterStore(run.store)
         self._shards = Shards(run.out, self._clusters, run.classifier.model.profile, self._cores)
         self._steps: deque[_Step] = deque()
-        self._checkpointing = False
+        self._checkpointing, self._unchecked = False, 0
 
     def process(self, rounds: Iterable[Iterable[Chunk]], waiting_bytes: Callable[[], float]) -> int:
         """Take in each round of chunks, commit it, and finish the run. Gives the exit status.
@@ -110,6 +111,9 @@ class Pipeline:
             take_in(list(chain(*(future.result() for future in futures))))
 
     def _take_calls(self, tally: Tally, _: object) -> None:
+        if self._unchecked >= CROSS_CHECK_EVERY:
+            self._cross_check()
+        self._unchecked += len(tally.calls)
         self._run.count(tally)
         self._progress(0, len(tally.calls))
 
@@ -129,6 +133,11 @@ class Pipeline:
                 run.problem(chunk.source, chunk.problem)
         self._progress(sum(chunk.size for chunk in chunks), 0)
 
+    def _cross_check(self) -> None:
+        self._unchecked = 0
+        if self._run.survey:
+            self._run.survey.cross_check()
+
     def _checkpoint(self) -> None:
         """One at a time: a shard takes the next as word that the last is committed."""
         self._checkpointing = True
@@ -142,6 +151,7 @@ class Pipeline:
 
     def _commit_all(self) -> None:
         self._take_in(0)
+        self._cross_check()
         self._checkpoint()
         self._take_in(0)
 

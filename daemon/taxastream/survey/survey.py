@@ -35,10 +35,10 @@ class Survey:
         self._storage, self._barcodes, self._table = storage, barcodes, table
         self._alerts = {alert.id: alert for alert in storage.events()}  # the last event of each
         self._new_events: list[Alert] = []
-        self._changed: set[str] = set()  # taxon ids
         self.finished = storage.finished_samples()
         for sample in storage.samples():
             self._load(sample)
+        self._changed = {otu.taxon_id for otu in table if otu.sample not in self.finished}  # since `cross_check`
 
     def add(self, samples: Collection[str], changes: Sequence[ReadChange]) -> None:
         """These samples have had reads, which brought these changes."""
@@ -65,12 +65,15 @@ class Survey:
             self._table.remove(otu)
             self._storage.drop_otu(otu, final=False)
 
-    def take_events(self) -> list[Alert]:
-        """Judge the alerts that other samples' news bears on, and give the new events. Call before each commit."""
+    def cross_check(self) -> None:
+        """Judge again the alerts that the news of other OTUs bears on: they may be chimeras, jumps or contaminants."""
         for otu in self._table.affected_by(self._changed):
             if self._has_alert(otu):
                 self._judge(self._table.review(otu), may_raise=False)
         self._changed.clear()
+
+    def take_events(self) -> list[Alert]:
+        """The events since the last call."""
         events, self._new_events = self._new_events, []
         return events
 
@@ -127,7 +130,7 @@ class Survey:
         return otu.barcode.status == Status.NOVEL or bool(self._table.hit(otu)) or self._has_alert(otu)
 
     def _judge(self, checked: CheckedOtu, may_raise: bool, final: bool = False) -> None:
-        """Raise, update or withdraw its alerts. Only its own reads raise one, so the commits don't decide which."""
+        """Raise, update or withdraw its alerts. Only its own reads raise one, so timing doesn't decide which."""
         for kind in KINDS:
             last = self._alerts.get(alert_id(checked.otu.taxon_id, kind))
             if why := objection(checked, kind):
