@@ -8,8 +8,7 @@ from importlib.resources import files
 
 from taxastream.base.files import replace_file
 from taxastream.store.results import Results, compact
-
-SCRIPTS = ("dom", "source", "census", "outlook", "charts", "evidence", "overview", "taxa", "health", "about", "app")
+from taxastream.web.page.scripts import bundle
 
 _writing = threading.Lock()  # the run and the server both write report.html
 
@@ -39,8 +38,7 @@ def write_report(results: Results) -> None:
 def _shell(connect: str) -> list[str]:
     """What stands before and after the data. Its policy lets no script or style run but these."""
     folder = files(__name__)
-    own = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
-    script = (folder / "vendor" / "chart.umd.min.js").read_text("utf-8") + f'\n(() => {{\n"use strict";\n{own}}})();\n'
+    script = (folder / "vendor" / "chart.umd.min.js").read_text("utf-8") + "\n" + bundle()
     style = (folder / "style.css").read_text("utf-8")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "

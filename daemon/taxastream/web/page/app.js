@@ -1,44 +1,32 @@
-// The frame around the views, and the loop that keeps a live page up to date.
+// The entry point: the masthead, the tabs and the banner around the current view.
 
-const POLL = 400, SLOW_POLL = 2000; // ms
-const VIEWS = new Map([
-  ["overview", ["Overview", overviewView]],
-  ["taxonomy", ["Taxonomy", taxonomyView]],
-  ["compare", ["Compare", compareView]],
-  ["table", ["Table", tableView]],
-  ["accumulation", ["Accumulation", accumulationView]],
-  ["health", ["Health", healthView]],
-  ["methods", ["Methods", methodsView]],
-]);
-const mounted = new Map(), announced = new Map();
-const lock = tokenForm();
-let mishap = ""; // the last thing that the user asked for and did not get
+import { byId, capital, count, empty, fill, h, present, sum, tag } from "./dom.js";
+import { updateEvidence } from "./evidence.js";
+import { accumulationView, healthView } from "./health.js";
+import { methodsView } from "./methods.js";
+import { overviewView } from "./overview.js";
+import { group, labelled } from "./panels.js";
+import { ask, chooseRun, isUnseen, LIVE, loadEmbedded, poll, state, useToken } from "./source.js";
+import { compareView, tableView, taxonomyView } from "./taxa.js";
 
-async function attempt(what, action) {
-  try {
-    await action();
-    mishap = "";
-  } catch (error) {
-    mishap = `${what}: ${error.status ? error.message : "taxastream does not answer"}.`;
-    dialog.close();
-  }
-  show();
-}
+// By address fragment, which is also the tab's label.
+const VIEWS = {
+  overview: overviewView, taxonomy: taxonomyView, compare: compareView, table: tableView,
+  accumulation: accumulationView, health: healthView, methods: methodsView,
+};
+const mounted = {}, announced = new Map();
+const login = tokenForm();
 
 function show() {
-  const asked = location.hash.slice(1), current = VIEWS.has(asked) ? asked : "overview";
+  const asked = location.hash.slice(1), current = Object.hasOwn(VIEWS, asked) ? asked : "overview";
   const locked = state.failure?.status === 401, main = byId("view");
-  fill(byId("tabs"), [...VIEWS].map(([id, [label]]) => h("a", { href: `#${id}`, "data-key": id, "aria-current": id === current && "page" }, label)));
-  fill(byId("banner"), present([mishap, !locked && failureText(), state.status?.simulated && "This run is simulated: its barcodes are invented, and no animal was sequenced."]).map((text) => h("p", text)));
-  if (locked) return main.firstChild === lock || main.replaceChildren(lock);
-  if (!state.census) return main.replaceChildren(empty(state.failure ? "There is nothing to show." : "Loading…"));
-  if (!mounted.has(current)) {
-    const panels = VIEWS.get(current)[1]();
-    mounted.set(current, { panels, element: h("div.stack", panels.map(({ element }) => element)) });
-  }
-  const { panels, element } = mounted.get(current);
+  fill(byId("tabs"), Object.keys(VIEWS).map((id) => h("a", { href: `#${id}`, "data-key": id, "aria-current": id === current && "page" }, capital(id))));
+  fill(byId("banner"), present([state.actionFailure, !locked && failureText(), state.status?.simulated && "This run is simulated: its barcodes are invented, and no animal was sequenced."]).map((text) => h("p", text)));
+  if (locked) return main.firstChild === login || main.replaceChildren(login);
+  if (!state.abundance) return main.replaceChildren(empty(state.failure ? "There is nothing to show." : "Loading…"));
+  const { element, update } = (mounted[current] ??= group("div.stack", VIEWS[current]()));
   if (main.firstChild !== element) main.replaceChildren(element);
-  for (const each of panels) each.update();
+  update();
   showMasthead();
   updateEvidence();
   announce();
@@ -55,7 +43,7 @@ function failureText() {
 
 function showMasthead() {
   const { status, runs, failure } = state;
-  const unseen = state.alerts.filter((alert) => isOpen(alert) && markOf(alert) === "new").length;
+  const unseen = state.alerts.filter(isUnseen).length;
   const written = new Date(1000 * status.now).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const badge = status.state === "finished" ? tag("finished", "Finished")
     : !LIVE ? tag("provisional", "Unfinished")
@@ -69,10 +57,10 @@ function showMasthead() {
   const elsewhere = sum(runs, (each) => (each.run === status.run ? 0 : each.unseen));
   fill(byId("runs"), runs.length > 1 && h("span.controls",
     elsewhere > 0 && tag("novel", `${count(elsewhere, "new alert")} in other runs`),
-    h("select", { "aria-label": "Run", "data-key": "run", onchange: (event) => (link.run = event.target.value) }, options)));
+    h("select", { "aria-label": "Run", "data-key": "run", onchange: (event) => chooseRun(event.target.value) }, options)));
 }
 
-/** For screen readers: an alert that is new, or whose level has changed. */
+/** Tells screen readers of an alert that is new, or whose level has changed. */
 function announce() {
   const news = state.alerts.filter((alert) => announced.get(alert.id) !== alert.level);
   for (const alert of news) announced.set(alert.id, alert.level);
@@ -84,30 +72,15 @@ function tokenForm() {
   const verdict = h("p.note", { role: "status" });
   async function onsubmit(event) {
     event.preventDefault();
-    link.token = input.value.trim();
-    stored("sessionStorage", "taxastream token", link.token);
+    useToken(input.value.trim());
     verdict.textContent = await ask("runs").then(() => "", () => "That is not the token.");
   }
   return h("form.card", { onsubmit }, h("div.head", h("h2", "These results need a token")),
     h("div.controls", labelled("The value of TAXASTREAM_TOKEN", input), h("button.primary", "Open")), verdict);
 }
 
-async function poll() {
-  try {
-    await refresh(show);
-  } catch (error) {
-    state.failure = error;
-    if (error.status === 404) link.run = "";
-  }
-  setTimeout(poll, state.failure && !state.failure.status ? SLOW_POLL : POLL);
-  show();
-}
-
-addEventListener("hashchange", () => {
-  dialog.close();
-  show();
-});
-link.token = stored("sessionStorage", "taxastream token") ?? "";
+addEventListener("statechange", show);
+addEventListener("hashchange", show);
 if (LIVE) poll();
-else load();
+else loadEmbedded();
 show();

@@ -1,6 +1,11 @@
-// Three views of the taxa: a tree, samples side by side, and the table.
+// Three views of the abundance table: Taxonomy (a tree), Compare (samples side by side) and Table.
 
-const BRANCHES = 40; // of a clade, that show before "more"
+import { ANIMAL_STATUSES, largestFirst, RANKS, readsByLabel, SPECIES, sumByKey } from "./abundance.js";
+import { button, capital, clipped, h, memo, note, number, numberCell, percent, shareCells, sum, table, tag, words } from "./dom.js";
+import { choice, labelled, nothingYet, pager, panel, rankChoice, sampleName, sampleSearch, samplesMatching, search } from "./panels.js";
+import { state } from "./source.js";
+
+const BRANCHES = 40; // children of a clade that show before "more"
 
 function treeOf(samples) {
   const clade = (name, rank, path) => ({ name, rank, path, reads: 0, samples: 0, last: null, children: new Map() });
@@ -18,7 +23,7 @@ function treeOf(samples) {
     return chain;
   }
   for (const sample of samples) {
-    for (const { taxon, reads } of sample.animals) {
+    for (const { taxon, reads } of sample.otus) {
       for (const node of chains.get(taxon) ?? chainOf(taxon)) {
         node.reads += reads;
         node.samples += node.last !== sample;
@@ -29,18 +34,14 @@ function treeOf(samples) {
   return root;
 }
 
-function taxonomyView() {
+export function taxonomyView() {
   const query = sampleSearch(), unfolded = new Map(); // by path: how many children show
-  let made = {};
-  return [panel("Taxonomy", ["census"], (redraw) => {
-    if (made.census !== state.census || made.query !== query.value) {
-      made = { census: state.census, query: query.value, root: treeOf(samplesMatching(query.value)) };
-    }
-    const { root } = made, rows = [], small = state.census.rows.filter((row) => row.taxon.animal).length <= 12;
-    const unfold = (key, text, path, shown, attributes) => button(key, text, () => {
-      unfolded.set(path, shown);
-      redraw();
-    }, { class: "plain", ...attributes });
+  const treeFor = memo((abundance, text) => treeOf(samplesMatching(text, abundance)));
+  return [panel("Taxonomy", ["abundance"], () => {
+    const root = treeFor(state.abundance, query.value), rows = [];
+    const small = state.abundance.rows.filter((row) => row.taxon.animal).length <= 12;
+    const unfold = (key, text, path, shown, attributes) =>
+      button(key, text, () => unfolded.set(path, shown), { class: "plain", ...attributes });
     const indented = (depth, ...content) => h("th.clip", { scope: "row", style: { paddingLeft: `${0.4 + 1.1 * depth}rem` } }, content);
     function list(parent, depth, shown) {
       const children = [...parent.children.values()].sort((a, b) => b.reads - a.reads);
@@ -51,8 +52,7 @@ function taxonomyView() {
         rows.push([
           indented(depth, leaf ? label : unfold(node.path, label, node.path, open ? 0 : BRANCHES, { "aria-expanded": String(open > 0) })),
           h("td.soft", leaf ? tag(node.status) : node.rank),
-          h("td.number", number(node.reads)), h("td.number", percent(node.reads, root.reads)),
-          h("td.wide", meter(node.reads / root.reads)), h("td.number", number(node.samples)),
+          shareCells(node.reads, root.reads), numberCell(node.samples),
         ]);
         if (open) list(node, depth + 1, open);
       }
@@ -66,15 +66,14 @@ function taxonomyView() {
   }, query)];
 }
 
-function compareView() {
+export function compareView() {
   const query = sampleSearch(), rank = rankChoice(), pagedSamples = pager("samples", 8), pagedTaxa = pager("taxa", 40);
-  return [panel("Samples side by side", ["census"], (redraw) => {
-    const [samples, samplePages] = pagedSamples(samplesMatching(query.value), redraw, query.value);
-    const reads = samples.map((sample) => readsByLabel(sample, +rank.value)), all = new Map();
+  return [panel("Samples side by side", ["abundance"], () => {
+    const [samples, samplePages] = pagedSamples(samplesMatching(query.value), query.value);
+    const reads = samples.map((sample) => readsByLabel(sample, +rank.value));
     const totals = reads.map((each) => sum([...each.values()]));
-    for (const each of reads) each.forEach((amount, label) => tally(all, label, amount));
-    const [labels, taxonPages] = pagedTaxa(largestFirst(all), redraw, `${rank.value} ${samples[0]?.name}`);
-    const rows = labels.map(([label]) => [clipped("th", label), reads.map((each, at) => heat(each.get(label), totals[at]))]);
+    const [labels, taxonPages] = pagedTaxa(largestFirst(sumByKey(reads.flatMap((each) => [...each]))), `${rank.value} ${samples[0]?.name}`);
+    const rows = labels.map(([label]) => [clipped("th", label), reads.map((each, at) => heatCell(each.get(label), totals[at]))]);
     const headings = samples.map((sample) => h("th.number", breakable(sample.name), sample.control && [" ", tag("control")]));
     if (!rows.length) return [nothingYet(query.value), samplePages];
     return [table(["Taxon", ...headings], rows, "heat"), note("Reads. A darker cell is a larger share of its sample."), samplePages, taxonPages];
@@ -83,50 +82,47 @@ function compareView() {
 
 const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
 
-function heat(reads, total) {
+function heatCell(reads, total) {
   if (!reads) return h("td.number.soft", "·");
   const style = { background: `rgb(70 160 220 / ${(0.1 + 0.9 * Math.sqrt(reads / total)).toFixed(2)})` };
   return h("td.number", { style, title: `${percent(reads, total)} of the sample` }, number(reads));
 }
 
-/** Heading, value, and whether it is a figure. */
+/** Each column's heading, the value that it sorts by, and its cell. */
 const COLUMNS = [
-  ["Sample", (row) => row.sample.order],
-  ["Taxon", (row) => row.taxon.name],
-  ["Status", (row) => row.taxon.status],
-  ["Reads", (row) => row.reads, true],
-  ["Nearest reference", (row) => row.nearest],
-  ["Identity", (row) => row.identity ?? -1, true],
-  ["Similarity", (row) => row.similarity ?? -1, true],
-  ["Flags", (row) => row.flags],
-  ["Taxon id", (row) => row.id],
+  { name: "Sample", key: (row) => row.sample.order, cell: (row) => sampleName("td", row.sample) },
+  { name: "Taxon", key: (row) => row.taxon.name, cell: ({ taxon }) => h("td.clip", { title: taxon.lineage.filter(Boolean).join(" › ") }, taxon.name) },
+  { name: "Status", key: (row) => row.taxon.status, cell: (row) => h("td", tag(row.taxon.status)) },
+  { name: "Reads", numeric: true, key: (row) => row.reads, cell: (row) => numberCell(row.reads) },
+  { name: "Nearest reference", key: (row) => row.nearest, cell: (row) => clipped("td.soft", row.nearest) },
+  { name: "Identity", numeric: true, key: (row) => row.identity ?? -1, cell: ({ identity }) => h("td.number", identity != null && `${identity.toFixed(1)}%`) },
+  { name: "Similarity", numeric: true, key: (row) => row.similarity ?? -1, cell: (row) => h("td.number", row.similarity?.toFixed(3)) },
+  { name: "Flags", key: (row) => row.flags, cell: (row) => h("td.soft", words(row.flags).replaceAll(",", ", ")) },
+  { name: "Taxon id", key: (row) => row.id, cell: (row) => h("td.soft", h("code", row.id)) },
 ];
 
-function tableView() {
+const sortedRows = memo(({ rows }, { column, direction }) => {
+  const { key } = COLUMNS.find(({ name }) => name === column), keyed = rows.map((row) => ({ row, value: key(row) }));
+  return keyed.sort((a, b) => direction * ((a.value > b.value) - (a.value < b.value))).map(({ row }) => row);
+});
+
+export function tableView() {
   const query = search("Search taxa, samples, flags"), paged = pager("rows", 50);
-  const status = choice([["", "Any"], ...[...ANIMALS, "artefact", "off_target"].map((name) => [name, capital(words(name))])], "");
-  let order = { column: 3, direction: -1 }, sorted = {};
-  return [panel("Taxa by sample", ["census"], (redraw) => {
-    if (sorted.census !== state.census || sorted.order !== order) {
-      const { column, direction } = order, keyed = state.census.rows.map((row) => [COLUMNS[column][1](row), row]);
-      keyed.sort((a, b) => direction * ((a[0] > b[0]) - (a[0] < b[0])));
-      sorted = { census: state.census, order, rows: keyed.map((pair) => pair[1]) };
-    }
+  const status = choice([["", "Any"], ...[...ANIMAL_STATUSES, "artefact", "off_target"].map((name) => [name, capital(words(name))])], "");
+  let order = { column: "Reads", direction: -1 };
+  return [panel("Taxa by sample", ["abundance"], () => {
     const terms = query.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const matching = sorted.rows.filter((row) =>
+    const matching = sortedRows(state.abundance, order).filter((row) =>
       (!status.value || row.taxon.status === status.value) && terms.every((term) => matches(row, term)));
-    const [rows, pages] = paged(matching, redraw, JSON.stringify([terms, status.value, order]));
+    const [rows, pages] = paged(matching, JSON.stringify([terms, status.value, order]));
     if (!rows.length) return nothingYet(true);
-    const headings = COLUMNS.map(([name, , figure], column) => {
-      const direction = order.column === column ? order.direction : 0;
-      const sort = () => {
-        order = { column, direction: -direction || (figure ? -1 : 1) };
-        redraw();
-      };
-      return h(figure ? "th.number" : "th", { "aria-sort": ["descending", null, "ascending"][direction + 1] },
+    const headings = COLUMNS.map(({ name, numeric }) => {
+      const direction = order.column === name ? order.direction : 0;
+      const sort = () => (order = { column: name, direction: -direction || (numeric ? -1 : 1) });
+      return h(numeric ? "th.number" : "th", { "aria-sort": ["descending", null, "ascending"][direction + 1] },
         button(name, name + [" ▾", "", " ▴"][direction + 1], sort, { class: "plain" }));
     });
-    return [table(headings, rows.map(cellsOf)), pages];
+    return [table(headings, rows.map((row) => COLUMNS.map(({ cell }) => cell(row)))), pages];
   }, query, labelled("Status", status))];
 }
 
@@ -135,15 +131,3 @@ function matches({ sample, taxon, nearest, flags, id }, term) {
   return taxon.text.includes(term) || sample.text.includes(term) || id.startsWith(term)
     || (flags && `${flags} ${words(flags)}`.includes(term)) || (nearest !== taxon.name && nearest.toLowerCase().includes(term));
 }
-
-const cellsOf = (row) => [
-  sampleName("td", row.sample),
-  h("td.clip", { title: row.taxon.lineage.filter(Boolean).join(" › ") }, row.taxon.name),
-  h("td", tag(row.taxon.status)),
-  h("td.number", number(row.reads)),
-  clipped("td.soft", row.nearest),
-  h("td.number", row.identity != null && `${row.identity.toFixed(1)}%`),
-  h("td.number", row.similarity?.toFixed(3)),
-  h("td.soft", words(row.flags).replaceAll(",", ", ")),
-  h("td.soft", h("code", row.id)),
-];
