@@ -1,5 +1,9 @@
 """A release's messages, and its worker's OUT, on a real broker."""
 
+import sqlite3
+import time
+from contextlib import closing
+
 import pytest
 
 from support.kafka import BrokerSettings, Topics
@@ -18,6 +22,8 @@ def replay(topics, folder, *names):
 def test_a_killed_worker_goes_on_from_its_out(kafka, released):
     settings = BrokerSettings(broker=kafka.address, prefix=PREFIX, partitions=PARTITIONS)
     topics = Topics(kafka, settings, released)
+    with closing(sqlite3.connect(f"worker/clusters/runs/{RUN}/run.sqlite")) as store, store:
+        store.execute("UPDATE early SET produced = ?", (time.time(),))  # or their wait would be long over
     replay(topics, released, "calls", "samples", "late_reads")
     topics.work("-o", "worker", *OPTIONS)
     assert results(released / "worker/runs" / RUN) == results(released / "worker_resumed")

@@ -8,6 +8,8 @@ from support.released import results
 from support.runs import final_alerts, put, summary, table, taxastream
 from support.survey import fastq_of, fly, mixed, reads_of, stranger
 from support.upgrades import copy_of_models, swap_calibrator, teach
+from taxastream.store.database import KeyValues, open_store
+from taxastream.store.worker import RUN_ENTRY
 
 BUG = ("Arthropoda", "Insecta", "Hemiptera", "Pentatomidae", "Novus", "Novus cimex")
 
@@ -30,9 +32,14 @@ def test_the_calls_of_a_worker_with_another_calibrator_are_made_again(topics, fi
 
 
 def test_after_an_upgrade_a_run_is_called_again_and_keeps_its_marks(topics, files, out, tmp_path):
-    topics.send((b"old", files[0].read_bytes(), {"run": b"last year"}), timestamp_ms=1_000)
+    topics.send((b"old", files[0].read_bytes(), {"run": b"last year"}))
     topics.feed(*files)
     topics.work("-o", out)
+    for folder in (out, out / "clusters"):
+        with open_store(folder) as store:
+            entries = KeyValues(store, "runs", RUN_ENTRY)
+            entries.put("last year", entries["last year"]._replace(produced=0))
+            store.commit()
     run, old = out / "runs/default", next((out / "runs").glob("last*"))
     alerts, old_reads = {each["sample"]: name for name, each in final_alerts(run).items()}, table(old / "reads.tsv")
     marks = put(run / "marks.json", json.dumps({"format": 1, "marks": {alerts["ditch"]: "seen"}})).read_bytes()

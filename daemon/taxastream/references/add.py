@@ -1,6 +1,5 @@
 """Site memory: adding a run's OTUs to a library, so that the next run knows them."""
 
-import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from taxastream.references.formats.names import typed_name
 from taxastream.references.formats.reconcile import agree
 from taxastream.sequence.batch import batch_of
 from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Lineage, Taxonomy
+from taxastream.store.results import Results
 
 UNFIT_STATUSES = ("artefact", "off_target", "unusable")
 BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z][a-z-]+")
@@ -36,13 +36,12 @@ def add_otus(run: Path, ids: Sequence[str], name: str | None, classifier: Classi
 def _consensus_of(run: Path, taxon_ids: Sequence[str]) -> dict[str, str]:
     if not (run / "taxa.tsv").is_file() or not (run / "consensus.fasta").is_file():
         raise SettingError(f"{run} has no taxa.tsv and consensus.fasta; give the OUT of a run without --calls-only")
-    with (run / "taxa.tsv").open(newline="", encoding="utf-8") as table:
-        rows = {row.get("taxon_id"): row for row in csv.DictReader(table, delimiter="\t", restval="")}
+    rows = {row.taxon_id: row for row in Results(run).taxon_rows()}
     sequences = dict(read_fasta(run / "consensus.fasta")) if rows else {}
     for taxon_id in taxon_ids:
         if taxon_id not in rows or taxon_id not in sequences:
             raise SettingError(f"{run} has no finding {taxon_id}; give a taxon_id of its taxa.tsv, or an alert's id")
-        status, flags = rows[taxon_id].get("status"), rows[taxon_id].get("flags", "")
+        status, flags = rows[taxon_id].status, rows[taxon_id].flags
         if status in UNFIT_STATUSES or "weak_consensus" in flags:
             raise SettingError(f"{taxon_id} would mislead later runs: its status is {status}, its flags [{flags}]")
     return {taxon_id: sequences[taxon_id] for taxon_id in taxon_ids}

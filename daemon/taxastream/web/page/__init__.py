@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
-SCRIPTS = ("dom", "source", "census", "outlook", "charts", "evidence", "overview", "taxa", "health", "about", "app")
+from taxastream.web.page.scripts import bundle
 
 
 def live_html() -> str:
@@ -23,8 +23,7 @@ def report_html(answers: Mapping[str, str]) -> str:
 def _shell(connect: str) -> list[str]:
     """What stands before and after the data. Its policy lets no script or style run but these."""
     folder = files(__name__)
-    own = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
-    script = (folder / "vendor" / "chart.umd.min.js").read_text("utf-8") + f'\n(() => {{\n"use strict";\n{own}}})();\n'
+    script = (folder / "vendor" / "chart.umd.min.js").read_text("utf-8") + "\n" + bundle()
     style = (folder / "style.css").read_text("utf-8")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
