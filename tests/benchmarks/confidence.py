@@ -10,6 +10,7 @@ import random
 import runpy
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import dnaio
 import numpy as np
@@ -21,6 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import taxastream
 from support.needs import SHARED
 from support.runs import table
+from taxastream.align.alignment import START
 from taxastream.align.profile import Profile, align_reads
 from taxastream.classify.model import PROFILE
 from taxastream.sequence.batch import ReadBatch
@@ -37,14 +39,23 @@ EDGES = [0.5, 0.8, 0.9, 0.97, 1.01]
 LEAST_READS = 10  # of a point in the plot
 
 
+class Named(NamedTuple):
+    """A read that got a name."""
+
+    truth: dict[str, str]
+    confidence: float
+    right: bool
+    weight: float
+
+
 def reads_by_window(folder):
-    """Each as ids, sequences and qualities."""
+    """The name of each window, and the ids, sequences and qualities of its reads."""
     with dnaio.open(folder / "r10.fastq.gz") as file:
         yield "Folmer", *zip(*((read.id, read.sequence, read.qualities) for read in file), strict=True)
     with dnaio.open(folder / "clean.fasta.gz") as file:
         ids, barcodes = zip(*((record.id, record.sequence) for record in file), strict=True)
     alignment = align_reads(ReadBatch.of("", ids, barcodes), Profile.load(CLASSIFIER / PROFILE))
-    leads, rng = alignment.read_span[:, 0] - alignment.profile_span[:, 0], random.Random(0)
+    leads, rng = alignment.read_span[:, START] - alignment.profile_span[:, START], random.Random(0)
     add_errors = runpy.run_path(SHARED / "tools/simulate.py")["add_errors"]
     for name, window in list(WINDOWS.items())[1:]:
         cuts = np.maximum(leads[:, None] + window, 0)
@@ -55,22 +66,22 @@ def reads_by_window(folder):
 
 
 def named(library, truth, ids, sequences, qualities):
-    """For each read that gets a name: its truth, the stated confidence, whether the name is right, and its weight."""
     known = np.mean([truth[read]["kind"] == "known" for read in ids])
     for read, call in zip(ids, library.classify(sequences, qualities), strict=True):
         if call.name:
             right = all(name in ("", truth[read][rank]) for rank, name in call.lineage.items())
-            yield truth[read], call.confidence, right, 0.5 / (known if truth[read]["kind"] == "known" else 1 - known)
+            weight = 0.5 / (known if truth[read]["kind"] == "known" else 1 - known)
+            yield Named(truth[read], call.confidence, right, weight)
 
 
 def point(stated, right, weights):
-    """Stated and found, and the interval of the second."""
+    """The mean stated confidence, the share of names that are right, and that share's interval."""
     found, count = np.average(right, weights=weights), round(weights.sum() ** 2 / np.square(weights).sum())
     return np.average(stated, weights=weights), found, *binomtest(round(found * count), count).proportion_ci()
 
 
 def draw(axes, title, rows):
-    stated, right, weights = np.array([row[1:] for row in rows]).T
+    stated, right, weights = np.array([(row.confidence, row.right, row.weight) for row in rows]).T
     bins = np.digitize(stated, EDGES)
     full = [bins == number for number in np.flatnonzero(np.bincount(bins) >= LEAST_READS)]
     x, y, low, high = 100 * np.array([point(stated[some], right[some], weights[some]) for some in full]).T
@@ -89,8 +100,8 @@ def main(library, plot, benchmark="tune"):
     print("of", "reads", "stated", "right", "low", "high", sep="\t")
     rest = windows["Folmer"]
     for axes, (name, taxa) in zip(top, ANIMALS.items(), strict=False):
-        draw(axes, name, [row for row in rest if taxa & set(row[0].values())])
-        rest = [row for row in rest if not taxa & set(row[0].values())]
+        draw(axes, name, [row for row in rest if taxa & set(row.truth.values())])
+        rest = [row for row in rest if not taxa & set(row.truth.values())]
     draw(top[-1], "Other animals", rest)
     for axes, (name, rows) in zip(bottom, windows.items(), strict=True):
         draw(axes, name, rows)

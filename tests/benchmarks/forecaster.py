@@ -24,14 +24,14 @@ from taxastream.references.formats import read_fasta
 TIMED_RUN = """
 import sys, time
 from taxastream.cli.main import main
-from taxastream.survey import findings
-own, spent, scores = findings.surprises, [], []
+from taxastream.survey import barcodes
+own, spent, scores = barcodes.surprises, [], []
 def timed(*given):
     start = time.thread_time()
     scores.extend(found := own(*given))
     spent.append(time.thread_time() - start)
     return found
-findings.surprises = timed
+barcodes.surprises = timed
 main()
 print(f"{len(scores)} scores, {sum(spent):.3f} of {time.process_time():.2f} s: {sum(spent) / time.process_time():.1%}")
 """

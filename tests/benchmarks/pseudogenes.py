@@ -25,8 +25,9 @@ from taxastream.forecast.surprise import surprises
 from taxastream.references.formats import Record, read_fasta, read_sintax
 from taxastream.sequence.taxonomy import RANKS
 from taxastream.survey import checks
-from taxastream_training.forecaster.corpus import family_part
+from taxastream_training.forecaster.corpus import TEST, TRAINING, VALIDATION, family_part
 
+SURPRISE, STOP, STOP_OR_SHIFT = range(3)  # the columns that `judged` gives
 PHYLA = ("Arthropoda", "Chordata", "Mollusca", "Annelida")
 
 
@@ -41,13 +42,13 @@ def judged(records, sequences):
         stop = not checks.stop_codons(consensus, record.lineage).passed
         rows.append((found.bits if found else np.nan, stop, stop or not checks.frameshift(consensus).passed))
     rows = np.array(rows)
-    return rows[~np.isnan(rows[:, 0])]  # what is not placed raises no alert
+    return rows[~np.isnan(rows[:, SURPRISE])]  # what is not aligned raises no alert
 
 
 def compare(title, records, limits, part=slice(None)):
     rng = np.random.default_rng(0)
     real = judged(records, [record.sequence[part] for record in records])
-    sound = real[real[:, 2] == 0]
+    sound = real[real[:, STOP_OR_SHIFT] == 0]
     print(f"\n{title}: {len(real)}, of which {len(sound)} have no stop or frameshift")
     print(
         "", "copies", "AUC: surprise", "stop codons", "stop or frameshift", *(f"% over {at}" for at in limits), sep="\t"
@@ -57,7 +58,7 @@ def compare(title, records, limits, part=slice(None)):
         copies = judged(records, [make(record.sequence[part], rng) for record in records])
         for name, one, other in (
             (kind, real, copies),
-            ("  with no stop or frameshift", sound, copies[copies[:, 2] == 0]),
+            ("  with no stop or frameshift", sound, copies[copies[:, STOP_OR_SHIFT] == 0]),
         ):
             both, truth = np.vstack([one, other]), [0] * len(one) + [1] * len(other)
             areas = [f"{roc_auc_score(truth, column):.3f}" for column in both.T]
@@ -82,13 +83,13 @@ def by_group(records, limits):
     sound = {}
     for name, own in sorted(groups.items()):
         rows = judged(own, [record.sequence for record in own])
-        sound[name] = rows[rows[:, 2] == 0]
+        sound[name] = rows[rows[:, STOP_OR_SHIFT] == 0]
     for name, rows in {**sound, "all": np.vstack(list(sound.values()))}.items():
-        print(name, len(rows), f"{np.median(rows[:, 0]):.0f}", *_over(rows, limits), sep="\t")
+        print(name, len(rows), f"{np.median(rows[:, SURPRISE]):.0f}", *_over(rows, limits), sep="\t")
 
 
 def _over(rows, limits):
-    return [f"{100 * np.mean(rows[:, 0] > limit):.2f}" for limit in limits]
+    return [f"{100 * np.mean(rows[:, SURPRISE] > limit):.2f}" for limit in limits]
 
 
 def main():
@@ -104,8 +105,9 @@ def main():
     new_genera = [record for record in records if record.name == "new_genus"]
     compare("Unseen genera", new_genera, given.limits)
     compare("Their last 313 bases", new_genera, given.limits, slice(-313, None))
-    compare("Families that training lacked", [record for record in records if family_part(record)], given.limits)
-    part = 1 if given.set == "tune" else 2  # the validation part, or the test part
+    held_out = [record for record in records if family_part(record) != TRAINING]
+    compare("Families that training lacked", held_out, given.limits)
+    part = VALIDATION if given.set == "tune" else TEST
     references = read_sintax(SHARED / "data/reference/coi.fasta.gz")
     by_group({record.lineage: record for record in references if family_part(record) == part}.values(), given.limits)
 

@@ -15,6 +15,8 @@ from taxastream.classify.classifier import Classifier
 from taxastream.classify.model import PROFILE
 from taxastream.cli.main import main
 from taxastream.references.formats import read_sintax
+from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.taxonomy import FAMILY
 from taxastream_models import CLASSIFIER
 from taxastream_training.finetune import accuracy_on, withhold
 
@@ -36,8 +38,8 @@ def train(*arguments):
 
 def compare(data, work):
     work.mkdir(parents=True, exist_ok=True)
-    records = [each for each in read_sintax(data / "reference/coi.fasta.gz") if each.lineage[3] in (OLD, NEW)]
-    old, new = ([each for each in records if each.lineage[3] == family] for family in (OLD, NEW))
+    records = [each for each in read_sintax(data / "reference/coi.fasta.gz") if each.lineage[FAMILY] in (OLD, NEW)]
+    old, new = ([each for each in records if each.lineage[FAMILY] == family] for family in (OLD, NEW))
     tested, kept = withhold(old, np.zeros(len(old), bool), Profile.load(CLASSIFIER / PROFILE), np.random.default_rng(0))
     references = write(list(compress(old, kept)), work / "old.fasta")
     decoys = ["--decoys", data / "reference/decoys.fasta.gz"]
@@ -47,7 +49,7 @@ def compare(data, work):
         parts = [each._replace(sequence=each.sequence[-LERAY:]) for each in whole]
         print(preset, "whole", accuracy_on(classifier, whole, 0), "Leray", accuracy_on(classifier, parts, 0))
         started = time.process_time()
-        classifier.model.features(np.zeros((1024, 658), np.uint8))
+        classifier.model.features(np.zeros((1024, PROFILE_LENGTH), np.uint8))
         print(preset, f"{(time.process_time() - started) / 1024 * 1e6:.0f} us a read in the network", flush=True)
         if preset == "compact":
             options = ["--old", references, *decoys, "--model", work / preset, "--steps", 150]

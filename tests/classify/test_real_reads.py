@@ -7,7 +7,7 @@ import pytest
 from support.barcodes import batch_of, calls_of, default_classifier
 from support.needs import SHARED
 from support.runs import table
-from taxastream.classify.calls import Status
+from taxastream.classify.calls import ANIMAL_STATUSES, Status
 from taxastream.classify.classifier import Classifier
 from taxastream.sequence.taxonomy import RANKS
 
@@ -55,10 +55,12 @@ def test_fish_reads_with_14_percent_error(data, classifier):
 def test_other_genes_are_off_target(data, classifier):
     for path in (data / "reads/offtarget").iterdir():
         calls, _ = called(classifier, path)
-        assert (calls.status >= Status.OFF_TARGET).mean() > 0.99, path.name
+        assert np.isin(calls.status, ANIMAL_STATUSES).mean() < 0.01, path.name
 
 
 def test_coi_of_other_kingdoms_is_off_target(data, classifier):
-    assert (called(classifier, data / "reference/decoys.fasta.gz")[0].status >= Status.OFF_TARGET).mean() > 0.99
+    decoys, _ = called(classifier, data / "reference/decoys.fasta.gz")
+    assert np.isin(decoys.status, ANIMAL_STATUSES).mean() < 0.01
     # This water sample is mostly fungi and protists that no decoy is near.
-    assert (called(classifier, data / "reads/r9_msi_leray/s1.fastq.gz")[0].status == Status.NOVEL).mean() < 0.02
+    water, _ = called(classifier, data / "reads/r9_msi_leray/s1.fastq.gz")
+    assert (water.status == Status.NOVEL).mean() < 0.02

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.barcodes import default_classifier
+from taxastream.base.arrays import NamedColumns
 from taxastream.classify.differences import differences
 from taxastream.classify.repeats import Repeats
 from taxastream.classify.search import EFFORT
@@ -26,19 +27,19 @@ def counted(packed, plane):
 
 @given(seed=SEEDS)
 def test_mismatches_are_counted_where_both_have_a_base(seed):
-    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(2, PROFILE_LENGTH), dtype=np.uint8)
+    codes = np.random.default_rng(seed).integers(MISSING + 1, size=(2, PROFILE_LENGTH), dtype=np.uint8)
     for plane, below in ((COVERED, MISSING), (SURE, DOUBT)):
-        shared = (frames[0] < below) & (frames[1] < MISSING)
-        expected = (shared & (frames[0] % 4 != frames[1] % 4)).sum(), shared.sum()
-        assert counted(pack(frames), plane) == expected
+        shared = (codes[0] < below) & (codes[1] < MISSING)
+        expected = (shared & (codes[0] % 4 != codes[1] % 4)).sum(), shared.sum()
+        assert counted(pack(codes), plane) == expected
 
 
 @given(start=st.integers(0, PROFILE_LENGTH), end=st.integers(0, PROFILE_LENGTH))
-def test_a_block_is_covered_with_six_cells_missing_at_most(start, end):
-    frame = np.full((1, PROFILE_LENGTH), MISSING, np.uint8)
-    frame[0, start:end] = 0
-    missing = np.bincount((np.arange(PROFILE_LENGTH) + LEAD) // BLOCK, frame[0] == MISSING)
-    assert covered_blocks(frame)[0].tolist() == (missing <= 6).tolist()
+def test_a_block_is_covered_with_six_bases_missing_at_most(start, end):
+    codes = np.full((1, PROFILE_LENGTH), MISSING, np.uint8)
+    codes[0, start:end] = 0
+    missing = np.bincount((np.arange(PROFILE_LENGTH) + LEAD) // BLOCK, codes[0] == MISSING)
+    assert covered_blocks(codes)[0].tolist() == (missing <= 6).tolist()
 
 
 @given(seed=SEEDS, count=st.integers(1, 40))
@@ -69,14 +70,14 @@ def test_the_whole_library_finds_a_noisy_copy_of_its_own_means(first_block):
 
 @given(seed=SEEDS)
 def test_differences_are_told_apart_by_kind_and_by_who_shares_them(seed):
-    frames = np.random.default_rng(seed).integers(MISSING + 1, size=(4, PROFILE_LENGTH), dtype=np.uint8)
-    (read, own, rival, _), third = frames % 4, np.arange(PROFILE_LENGTH) % 3 == 0
-    shared = (frames[0] < DOUBT) & (frames[1] < MISSING)
-    differing, like = shared & (read != own), (frames < MISSING) & (frames % 4 == read)
-    kinds = [differing & (read // 2 ^ own // 2 == kind) & place for place in (third, ~third) for kind in (0, 1)]
+    codes = np.random.default_rng(seed).integers(MISSING + 1, size=(4, PROFILE_LENGTH), dtype=np.uint8)
+    (read, own, rival, _), third = codes % 4, np.arange(PROFILE_LENGTH) % 3 == 0
+    shared = (codes[0] < DOUBT) & (codes[1] < MISSING)
+    differing, like = shared & (read != own), (codes < MISSING) & (codes % 4 == read)
+    kinds = [differing & (read // 2 ^ own // 2 == kind) & where for where in (third, ~third) for kind in (0, 1)]
     kinds += [differing & (like[2] | like[3]), differing & like[2]]
-    kinds.append(shared & (read == own) & (frames[2] < MISSING) & (read != rival))
-    hits, packed = np.array([[3, 1, 2, NONE]], np.int32), pack(frames)
+    kinds.append(shared & (read == own) & (codes[2] < MISSING) & (read != rival))
+    hits, packed = np.array([[3, 1, 2, NONE]], np.int32), pack(codes)
     rates = differences(packed[:1], packed, hits, np.array([1]), np.array([2]))[0]
     assert rates == pytest.approx(np.sum(kinds, axis=1) / (shared.sum() + 1))
 
@@ -88,8 +89,8 @@ def test_closeness_to_centres_follows_the_cosine_over_each_reads_blocks(seed):
     reads = ((2 * rng.integers(-64, 64, (5, 256)) + 1) * covered).astype(np.int8)
     centres = rng.integers(-120, 121, (9, 256), np.int8)
     expected = (reads // 2 / 1) @ centres.T / np.sqrt(covered @ np.square(centres.T / 1))
-    closeness, cells = np.divmod(Centres(centres).closeness(reads), MOST_LISTS)
-    assert (cells == np.arange(9)).all()
+    closeness, numbers = np.divmod(Centres(centres).closeness(reads), MOST_LISTS)
+    assert (numbers == np.arange(9)).all()
     assert closeness / 64 == pytest.approx(expected, abs=0.05)
 
 
@@ -100,8 +101,8 @@ def test_a_repeat_gets_its_own_row_and_is_worked_out_once(batches):
 
         def work_out(some, batch=batch):
             worked_out.extend(batch[some])
-            return np.float32(batch[some, None] * [1, 2])
+            return NamedColumns(("once", "twice"), np.float32(batch[some, None] * [1, 2]))
 
-        rows = repeats.rows(np.uint64(batch[:, None, None] * [1, 1]), batch >= 0, work_out)
-        assert rows.tolist() == (batch[:, None] * [1, 2]).tolist()
+        found = repeats.columns(np.uint64(batch[:, None, None] * [1, 1]), batch >= 0, work_out)
+        assert found.pick("once", "twice").tolist() == (batch[:, None] * [1, 2]).tolist()
     assert len(worked_out) == len(set(worked_out))

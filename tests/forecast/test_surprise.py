@@ -10,8 +10,8 @@ from support.runs import dna, put, table
 from support.survey import fastq_of, fly, reads_of, stranger, survey
 from taxastream.cli.main import main
 from taxastream.forecast import surprise
+from taxastream.forecast.codons import UNALIGNED, next_bases
 from taxastream.forecast.model import Forecaster
-from taxastream.forecast.reading import UNPLACED, next_bases
 from taxastream.metrics import Metrics
 from taxastream.references.formats import Record, read_fasta
 from taxastream.sequence.taxonomy import RANKS
@@ -52,15 +52,15 @@ def test_real_barcodes_of_unseen_genera_surprise_less_than_their_pseudogenes(tun
 def test_on_families_that_it_never_saw_it_beats_every_markov_chain(tuning):
     corpus = by_family(tuning)
     records, chains = corpus.test.draw(200, 660, np.random.default_rng(0)), Chains(corpus.training, 8)
-    own = next_bases(Forecaster().codons(records.bases, records.places), records.bases).reshape(200, 660, 4)
-    framed = np.repeat(records.places != UNPLACED, 3, axis=1)
+    own = next_bases(Forecaster().codons(records.bases, records.numbers), records.bases).reshape(200, 660, 4)
+    aligned = np.repeat(records.numbers != UNALIGNED, 3, axis=1)
     odds = [own, *(chains.next_bases(records, order) for order in range(9))]
-    model, *rivals = (np.mean((each.argmax(axis=2) == records.bases)[framed]) for each in odds)
+    model, *rivals = (np.mean((each.argmax(axis=2) == records.bases)[aligned]) for each in odds)
     assert model > max(rivals) + 0.02
 
 
 @pytest.mark.parametrize("first", [20, 100, 180])
-def test_the_place_of_the_surprise_is_that_of_the_damage(first):
+def test_the_surprise_is_where_the_damage_is(first):
     sound, copy = surprises([fly(), damaged(fly(), range(first, first + 6, 2))])
     assert copy.bits > sound.bits + 10
     assert copy.start <= 3 * first + 9 <= copy.end == copy.start + 29
@@ -99,7 +99,7 @@ def test_a_frameshift_by_read_error_is_not_taken_for_decay():
 
 def test_an_unchanged_consensus_is_not_scored_again(monkeypatch):
     scored, codons = [], Forecaster.codons
-    monkeypatch.setattr(Forecaster, "codons", lambda *given: scored.append(given[1].tobytes()) or codons(*given))
+    monkeypatch.setattr(Forecaster, "codons", lambda *given: scored.append(given) or codons(*given))
     assert len(survey(reads_of(stranger(), 400, error=0.002, indel_share=0)).events) == 3
     assert len(scored) == 1
 

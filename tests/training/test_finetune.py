@@ -17,15 +17,16 @@ from taxastream.references.formats import Record
 from taxastream.references.synthetic import relative_of
 from taxastream.sequence.alphabet import MISSING
 from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.taxonomy import SPECIES
 from taxastream_models import CLASSIFIER
 from taxastream_training.finetune import withhold
 from taxastream_training.presets import WEIGHTS, load_network
 
 
 def test_the_shipped_weights_are_those_of_the_shipped_network():
-    frames = np.random.default_rng(0).integers(MISSING + 1, size=(5, PROFILE_LENGTH), dtype=np.uint8)
-    expected = load_network(CLASSIFIER)(torch.from_numpy(frames)).detach()
-    np.testing.assert_allclose(Graph(CLASSIFIER / NETWORK, "cpu")(frames), expected, atol=1e-4)
+    codes = np.random.default_rng(0).integers(MISSING + 1, size=(5, PROFILE_LENGTH), dtype=np.uint8)
+    expected = load_network(CLASSIFIER)(torch.from_numpy(codes)).detach()
+    np.testing.assert_allclose(Graph(CLASSIFIER / NETWORK, "cpu")(codes), expected, atol=1e-4)
 
 
 def test_weights_that_are_missing_damaged_or_of_a_later_format_are_refused(tmp_path):
@@ -54,7 +55,7 @@ def test_no_sequence_is_on_both_sides_and_no_species_is_lost(drawn):
 
 def species_like(names, rng):
     return [
-        ((*lineage_of(name)[:5], f"{name.split()[0]} {letter * 4}"), relative_of(species, 0.004, rng))
+        ((*lineage_of(name)[:SPECIES], f"{name.split()[0]} {letter * 4}"), relative_of(species, 0.004, rng))
         for name in names
         for letter in "abcd"
         for species in [relative_of(barcode_of(name), 0.08, rng)] * 3
@@ -76,7 +77,7 @@ def test_a_finetuned_model_names_the_old_taxa_and_the_new(files, tmp_path, caplo
     tuned = Classifier.open(model=tmp_path / "model", device="cpu")
     assert tuned.model.version != default_classifier().model.version
     assert tuned.library.records.sum() == len(old + new)
-    assert [said(sequence, tuned)[1] for _, sequence in old + new] == [lineage[5] for lineage, _ in old + new]
+    assert [said(sequence, tuned)[1] for _, sequence in old + new] == [lineage[SPECIES] for lineage, _ in old + new]
     accuracy = json.loads((tmp_path / "model/accuracy.json").read_text())
     for side, species in (("old", 12), ("new", 8)):
         assert accuracy[side]["before"]["records"] == accuracy[side]["after"]["records"] == species

@@ -9,10 +9,11 @@ from scipy.signal import lfilter
 from support.runs import dna, table
 from support.survey import fly, relative
 from taxastream.cli.main import main
+from taxastream.forecast.codons import UNALIGNED
 from taxastream.forecast.model import Forecaster
-from taxastream.forecast.reading import UNPLACED
-from taxastream.forecast.series import encode, series_of
+from taxastream.forecast.series import bases_of, series_of
 from taxastream.references.formats import Record
+from taxastream.sequence.taxonomy import FAMILY
 from taxastream_training.forecaster import arfima, fitting
 from taxastream_training.forecaster.corpus import by_family, family_part, in_order, read_corpus
 from taxastream_training.forecaster.fitting import Fitter
@@ -35,7 +36,7 @@ def small(monkeypatch):
 
 
 def echoing(length, seed=0):
-    """Four bases in five repeat the one seven places before."""
+    """Four bases in five repeat the one seven bases before."""
     rng, bases = np.random.default_rng(seed), list(dna(length, seed))
     for at in np.flatnonzero(rng.random(length) < 0.8):
         bases[at] = bases[at - 7]
@@ -50,7 +51,7 @@ def genome(tmp_path):
 
 def random_model(shape):
     torch.manual_seed(0)
-    scale = Scale(torch.from_numpy(series_of(encode(dna(600, 0))[None])))
+    scale = Scale(torch.from_numpy(series_of(bases_of(dna(600, 0))[None])))
     model = Fused(scale, torch.randn(6, 50, 10) / 10, Network(shape, 10)).eval()
     for weights in (*model.network.by_place, model.share):
         torch.nn.init.uniform_(weights)
@@ -58,8 +59,8 @@ def random_model(shape):
 
 
 def random_inputs(records, length):
-    series = series_of(encode(dna(records * length, length)).reshape(records, length))
-    return series, np.random.default_rng(0).integers(UNPLACED + 1, size=(records, length // 3))
+    series = series_of(bases_of(dna(records * length, length)).reshape(records, length))
+    return series, np.random.default_rng(0).integers(UNALIGNED + 1, size=(records, length // 3))
 
 
 @pytest.mark.parametrize(("length", "split"), [(35_937, [419, 89, 90]), (34_952, [407, 88, 87])])
@@ -67,7 +68,7 @@ def test_a_genome_is_split_in_order_into_about_the_records_of_the_papers_table_2
     sequence = dna(length, 0)
     parts = [part.cut(60) for part in in_order([sequence], 60)]
     assert [len(records.bases) for records in parts] == split
-    whole = encode(sequence)[: 60 * sum(split)]
+    whole = bases_of(sequence)[: 60 * sum(split)]
     assert np.array_equal(np.concatenate([records.bases for records in parts]).ravel(), whole)
     assert np.array_equal(parts[2].series[-1, -1], series_of(whole[None])[0, -1])
 
@@ -81,9 +82,9 @@ def test_the_normalisation_sees_the_training_part_alone(tmp_path):
 
 def test_no_family_is_in_two_parts():
     records = [Record("", ("P", "C", "O", f"F{at % 30}", "G", f"s{at}"), relative(fly(), 0.1, at)) for at in range(90)]
-    family = {encode(record.sequence).tobytes(): record.lineage[3] for record in records}
+    family = {bases_of(record.sequence).tobytes(): record.lineage[FAMILY] for record in records}
     parts = [{family.get(bases[bases < 4].tobytes()) for bases in part.bases} - {None} for part in by_family(records)]
-    assert parts == [{record.lineage[3] for record in records if family_part(record) == at} for at in range(3)]
+    assert parts == [{record.lineage[FAMILY] for record in records if family_part(record) == at} for at in range(3)]
     assert all(parts)
 
 
@@ -130,7 +131,7 @@ def test_the_bivariate_model_sees_what_one_series_says_of_the_other(tmp_path):
     fitter = Fitter(in_order([dna(6000, 0)], 60), 50, 10, 1, 0, tmp_path)
     for records in fitter.samples:  # the second series of the CGR follows the first
         records.series[:, 1:, 2] = records.series[:, :-1, 1]
-    values = fitter.normalised(fitter.samples[1])
+    values = fitter.normalised(fitter.samples.validation)
     made = bi_arfima(fitter, [arfima.Order(2, 0, 0)] * 6)(values[:, :50])
     assert made[:, 0, 2].numpy() == pytest.approx(values[:, 50, 2].numpy(), abs=0.1)
 
@@ -138,10 +139,10 @@ def test_the_bivariate_model_sees_what_one_series_says_of_the_other(tmp_path):
 @pytest.mark.parametrize("shape", [Shape(), Shape(codons=5), Shape(codons=0)])
 @torch.no_grad()
 def test_nothing_is_forecast_from_the_future(shape):
-    model, (series, places) = random_model(shape), map(torch.from_numpy, random_inputs(1, 120))
+    model, (series, numbers) = random_model(shape), map(torch.from_numpy, random_inputs(1, 120))
     for origin in range(48, 61):
         other = torch.cat([series[:, :origin], series[:, origin:] + 1], 1)
-        (made, codons), (remade, recodons) = (model(each, places, torch.tensor([origin])) for each in (series, other))
+        (made, codons), (remade, recodons) = (model(each, numbers, torch.tensor([origin])) for each in (series, other))
         known = origin // 3 + 1
         assert torch.equal(made, remade)
         assert torch.equal(codons[:, :known], recodons[:, :known])
@@ -154,13 +155,13 @@ def test_onnx_gives_what_pytorch_gives(tmp_path):
     (tmp_path / "forecaster.json").write_text(json.dumps({"format": 1, "window": 50, "horizon": 10, "barcodes": True}))
     served = Forecaster(tmp_path)
     for records, length in ((1, 3), (1, 6), (3, 57), (2, 663), (1, 1254)):
-        series, places = random_inputs(records, length)
-        inputs = series, places, np.arange(1, length, 7)
+        series, numbers = random_inputs(records, length)
+        inputs = series, numbers, np.arange(1, length, 7)
         wanted = model(*map(torch.from_numpy, inputs))
         for found, expected in zip(served.forecasts(*inputs), wanted, strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4)
-        bases = encode(dna(records * length, length)).reshape(records, length)
-        np.testing.assert_allclose(served.codons(bases, places), wanted[1], atol=1e-5)
+        bases = bases_of(dna(records * length, length)).reshape(records, length)
+        np.testing.assert_allclose(served.codons(bases, numbers), wanted[1], atol=1e-5)
 
 
 def test_the_fusion_learns_an_echo_and_is_no_worse_than_its_modules(tmp_path):

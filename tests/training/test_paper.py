@@ -11,6 +11,7 @@ from taxastream.references.holdout import Plan
 from taxastream.references.synthetic import relative_of
 from taxastream.sequence.alphabet import BASES, DOUBT, MISSING
 from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.taxonomy import GENUS, SPECIES
 from taxastream_training import features, paper
 from taxastream_training.presets import load_network
 
@@ -42,22 +43,22 @@ def test_the_layers_are_those_of_figure_5():
 
 
 def test_bases_are_encoded_as_in_the_paper():
-    frames = torch.full((1, PROFILE_LENGTH), MISSING, dtype=torch.uint8)
-    frames[0, :5] = torch.tensor([*map(BASES.index, "ATCG"), BASES.index("T") + DOUBT])
+    codes = torch.full((1, PROFILE_LENGTH), MISSING, dtype=torch.uint8)
+    codes[0, :5] = torch.tensor([*map(BASES.index, "ATCG"), BASES.index("T") + DOUBT])
     expected = torch.zeros(729, 4)
     expected[range(5), [0, 1, 2, 3, 1]] = 1
-    torch.testing.assert_close(paper.one_hot(frames)[0], expected)
+    torch.testing.assert_close(paper.one_hot(codes)[0], expected)
 
 
 def test_the_cnn_learns_the_same_with_or_without_the_lstm():
-    frames = torch.from_numpy(np.random.default_rng(0).integers(4, size=(3, PROFILE_LENGTH), dtype=np.uint8))
+    codes = torch.from_numpy(np.random.default_rng(0).integers(4, size=(3, PROFILE_LENGTH), dtype=np.uint8))
     torch.manual_seed(0)
     alone = paper.Cnn(3)
     torch.manual_seed(0)
     hybrid = paper.PaperHybrid(3)
     untrained = hybrid.lstm.lstm.weight_ih_l0.clone()
-    paper.train_softmax(alone, lambda _: (frames, torch.arange(3)), steps=2, seed=0)
-    paper.train_apart(hybrid, lambda _: (frames, torch.arange(3)), steps=2, seed=0)
+    paper.train_softmax(alone, lambda _: (codes, torch.arange(3)), steps=2, seed=0)
+    paper.train_apart(hybrid, lambda _: (codes, torch.arange(3)), steps=2, seed=0)
     torch.testing.assert_close(hybrid.cnn.state_dict(), alone.state_dict(), rtol=0, atol=0)
     assert not torch.equal(hybrid.lstm.lstm.weight_ih_l0, untrained)
     assert hybrid.output.weight[:, 729:].abs().max() > 0
@@ -68,7 +69,7 @@ def test_the_daemon_serves_the_paper_preset(tmp_path, monkeypatch):
     monkeypatch.setattr("taxastream_training.classifier.plans", lambda *_: [Plan(0.8, 600)])
     rng, model = np.random.default_rng(0), tmp_path / "model"
     records = [
-        ((*lineage_of(name)[:5], f"{lineage_of(name)[4]} {letter * 3}"), relative_of(species, 0.003, rng))
+        ((*lineage_of(name)[:SPECIES], f"{lineage_of(name)[GENUS]} {letter * 3}"), relative_of(species, 0.003, rng))
         for name in ANIMALS
         for letter in "abc"
         for species in [relative_of(barcode_of(name), 0.04, rng)] * 2
@@ -82,13 +83,13 @@ def test_the_daemon_serves_the_paper_preset(tmp_path, monkeypatch):
     batch = batch_of([sequence for _, sequence in records])
     alignment = classifier.align(batch)
     nearest = classifier.call(batch, alignment).nearest
-    genera = [lineage[4] for lineage, _ in records]
-    assert [classifier.taxonomy.lineage(taxon)[4] for taxon in nearest] == genera
+    genera = [lineage[GENUS] for lineage, _ in records]
+    assert [classifier.taxonomy.lineage(taxon)[GENUS] for taxon in nearest] == genera
 
-    network, frames = load_network(model), torch.from_numpy(alignment.codes)
+    network, codes = load_network(model), torch.from_numpy(alignment.codes)
     served = Graph(model / "network.onnx", "cpu")(alignment.codes)
     assert served.shape == (len(records), 25, 10)
-    np.testing.assert_allclose(served, network(frames).detach(), atol=1e-3)
+    np.testing.assert_allclose(served, network(codes).detach(), atol=1e-3)
     softmax = Graph(model / "genera.onnx", "cpu")(alignment.codes)
-    np.testing.assert_allclose(softmax, network.hybrid(frames), atol=1e-4)
+    np.testing.assert_allclose(softmax, network.hybrid(codes), atol=1e-4)
     assert np.array((model / "genera.txt").read_text().split())[softmax.argmax(axis=1)].tolist() == genera

@@ -39,9 +39,10 @@ def pool(records):
 
 @given(st.integers(0, 1000))
 def test_a_split_has_the_papers_sizes_and_shares_no_sequence(pool, seed):
-    parts = list(vars(pool.split(seed)).values())
+    split = pool.split(seed)
+    parts = split.training, split.test, split.spare, split.other_training, split.other_test
     assert list(map(len, parts)) == [278, 118, 15 * EACH - 396, 20, 8]
-    assert set(pool.genera[parts[0]]) == set(pool.genera[parts[1]]) == set(GENERA)
+    assert set(pool.genera[split.training]) == set(pool.genera[split.test]) == set(GENERA)
     for one, other in combinations([{pool.records[row].sequence[:600] for row in part} for part in parts], 2):
         assert not one & other
 

@@ -14,6 +14,7 @@ from taxastream.networks.sessions import Graph
 from taxastream.references.synthetic import relative_of
 from taxastream.sequence.alphabet import MISSING
 from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.taxonomy import SPECIES
 from taxastream_models import CLASSIFIER, PRODUCTS
 from taxastream_training import loop
 from taxastream_training.calibrator import Calibrator
@@ -27,7 +28,7 @@ def network():
     return Hybrid(COMPACT)
 
 
-def frames(count, rng):
+def random_codes(count, rng):
     return rng.integers(MISSING + 1, size=(count, PROFILE_LENGTH), dtype=np.uint8)
 
 
@@ -36,7 +37,7 @@ def test_onnx_agrees_with_pytorch_for_any_batch(network, tmp_path, count):
     import onnxruntime
 
     export_network(network, tmp_path / "network.onnx")
-    rows = frames(count, np.random.default_rng(count))
+    rows = random_codes(count, np.random.default_rng(count))
     expected = network(torch.from_numpy(rows)).detach().numpy()
     assert expected.std() > 0.02
     np.testing.assert_allclose(Graph(tmp_path / "network.onnx", "cpu")(rows), expected, atol=1e-5)
@@ -56,7 +57,7 @@ def test_the_calibrator_exports_and_no_rank_is_surer_than_the_one_above(tmp_path
 
 
 def test_both_branches_learn(network):
-    network(torch.from_numpy(frames(4, np.random.default_rng(0)))).square().sum().backward()
+    network(torch.from_numpy(random_codes(4, np.random.default_rng(0)))).square().sum().backward()
     assert all(parameter.grad.abs().max() > 0 for parameter in network.parameters())
 
 
@@ -65,7 +66,7 @@ def arguments(tmp_path_factory):
     """Five genera of six species, and a fish as the decoy."""
     folder, rng = tmp_path_factory.mktemp("references"), np.random.default_rng(0)
     records = [
-        ((*lineage_of(name)[:5], f"{name}{letter}"), relative_of(species, 0.003, rng))
+        ((*lineage_of(name)[:SPECIES], f"{name}{letter}"), relative_of(species, 0.003, rng))
         for name in ANIMALS
         for letter in "abcdef"
         for species in [relative_of(barcode_of(name), 0.04, rng)] * 3

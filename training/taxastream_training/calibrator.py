@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from taxastream.classify.calibrator import NOT_ANIMAL
+from taxastream.classify.calibrator import OUTPUTS
 from taxastream.classify.vote import RANK_COUNT
 from taxastream_training.folds import Labelled
 from taxastream_training.loop import optimise
@@ -31,7 +31,7 @@ class Calibrator(nn.Module):
         widened = self._widen(examples)
         self.register_buffer("mean", widened.mean(0))
         self.register_buffer("spread", widened.std(0).clamp(min=1e-3))
-        chain = torch.eye(NOT_ANIMAL + 1)
+        chain = torch.eye(len(OUTPUTS))
         chain[:RANK_COUNT, :RANK_COUNT] = torch.ones(RANK_COUNT, RANK_COUNT).triu()
         self.register_buffer("chain", chain)
         self.layers = nn.Sequential(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import torch
@@ -24,6 +25,9 @@ from taxastream_training.folds import Folds, Labelled, joined, plans
 from taxastream_training.presets import train_network
 from taxastream_training.profile import learn_profile
 from taxastream_training.protein import animal_odds
+
+# The stored names of a fold's inputs and labels, by whether the library has sequences.
+FOLD_ARRAYS = {False: ("arr_0", "arr_1"), True: ("arr_2", "arr_3")}
 
 log = logging.getLogger("taxastream.training")
 
@@ -67,7 +71,7 @@ def calibrate(folds: Folds, recipe: Recipe, checkpoints: Path, out: Path) -> Non
             log.info("Leaving taxa out: library %d of %d", number + 1, len(saved))
             labelled = folds.label(plan, np.random.default_rng([recipe.seed, number]))
             with replacing(path) as file:
-                np.savez(file, *labelled[False], *labelled[True])
+                _save(file, labelled)
     for with_sequences, name in CALIBRATORS.items():
         examples = joined([_load(path, with_sequences) for path in saved])
         checkpoint = (checkpoints / name).with_suffix(".pt")
@@ -76,6 +80,14 @@ def calibrate(folds: Folds, recipe: Recipe, checkpoints: Path, out: Path) -> Non
     write_inputs(out, INPUTS)
 
 
+def _save(file: BinaryIO, labelled: dict[bool, Labelled]) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    for with_sequences, (inputs, labels) in FOLD_ARRAYS.items():
+        arrays |= {inputs: labelled[with_sequences].inputs, labels: labelled[with_sequences].labels}
+    np.savez(file, allow_pickle=False, **arrays)
+
+
 def _load(path: Path, with_sequences: bool) -> Labelled:
+    inputs, labels = FOLD_ARRAYS[with_sequences]
     with np.load(path) as arrays:
-        return Labelled(*list(arrays.values())[2 * with_sequences :][:2])
+        return Labelled(inputs=arrays[inputs], labels=arrays[labels])

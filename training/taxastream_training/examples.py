@@ -4,21 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.alignment import START, ProfileAlignment
 from taxastream.align.profile import Profile, align_reads
 from taxastream.base.arrays import Floats, Ints
 from taxastream.references.formats import Record
 from taxastream.references.simulate import field_reads
-from taxastream.sequence.batch import ReadBatch
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.taxonomy import ORDER, Taxonomy
 
 
-def as_batch(sequences: Sequence[str]) -> ReadBatch:
-    return ReadBatch.of("training", [""] * len(sequences), sequences)
-
-
 def record_weights(records: Sequence[Record]) -> Floats:
-    """Each species counts alike, but those of a large order count less, so that rare kinds of animal are learned."""
+    """Each record's chance to be drawn: species count alike, but less in a large order, so rare kinds are learned."""
     taxonomy, taxon_of = Taxonomy.of(record.lineage for record in records)
     taxa = np.array([taxon_of[record.lineage] for record in records])
     weights = 1 / np.bincount(taxa)[taxa]
@@ -28,10 +24,12 @@ def record_weights(records: Sequence[Record]) -> Floats:
 
 
 class Examples:
+    """References with their alignment, from which records and simulated reads are drawn."""
+
     def __init__(self, records: Sequence[Record], profile: Profile) -> None:
         self.profile = profile
         self.records = sorted(records, key=lambda record: (record.lineage, record.sequence))
-        self.clean = align_reads(as_batch([record.sequence for record in self.records]), profile)
+        self.clean = align_reads(batch_of([record.sequence for record in self.records]), profile)
         taxonomy, taxon_of = Taxonomy.of(record.lineage for record in self.records)
         self.paths = taxonomy.paths[[taxon_of[record.lineage] for record in self.records]]  # [record, rank]
         self.weights = record_weights(self.records) * self.clean.aligned
@@ -54,6 +52,8 @@ class Examples:
         return np.clip(np.searchsorted(self._cumulative, draws) - 1, starts, ends - 1)
 
     def reads(self, records: Ints, rng: np.random.Generator) -> tuple[ProfileAlignment, Floats]:
-        """A placed read of each record, of any window and platform, and its true error rate."""
-        leads = self.clean.read_span[records, 0] - self.clean.profile_span[records, 0]
-        return field_reads([self.records[record].sequence for record in records.tolist()], leads, self.profile, rng)[:2]
+        """An aligned, simulated read of each record, of any window and platform, and its true error rate."""
+        leads = self.clean.read_span[records, START] - self.clean.profile_span[records, START]
+        sequences = [self.records[record].sequence for record in records.tolist()]
+        alignment, error, _ = field_reads(sequences, leads, self.profile, rng)
+        return alignment, error

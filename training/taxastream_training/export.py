@@ -25,8 +25,8 @@ class _Trained(nn.Module):
         self.network = network
         self.codon_table = nn.Parameter(network.codon_table().detach())
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.network.features(frames, self.codon_table)
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.network.features(codes, self.codon_table)
 
 
 def export_network(network: nn.Module, path: Path, result: str = "features") -> None:
@@ -56,7 +56,7 @@ def export_graph(
 
 
 def stamp(path: Path, version: str) -> None:
-    """Name the features that a network gives. Libraries outlive a new export of it, if that keeps the name."""
+    """Write a network's version into its metadata. Libraries stay valid for a new export with the same version."""
     model = onnx.load(path)
     onnx.helper.set_model_props(model, {VERSION: version})
     onnx.save(model, path)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from taxastream.align.alignment import END, START
 from taxastream.base.arrays import Bytes, Floats, Words
 from taxastream.base.jit import kernel
 from taxastream.networks.features import DISTANCE_SCALE, LIBRARY_LEVELS, covered_blocks
@@ -16,7 +17,7 @@ from taxastream_training.examples import Examples
 RATE = 4e-3
 ANCHORS = 8
 DOUBLINGS = ((ORDER,), (ORDER, FAMILY), (FAMILY,), (FAMILY, GENUS), (GENUS, GENUS, SPECIES))  # 256 records a step
-PARTS = 64  # of the records are also seen without errors through the window of their read: the narrowest
+PARTS = 64  # records with the narrowest reads, which are also seen without errors through the read's window
 SIGN_SHARPNESS = 5.0
 TEMPERATURE = 0.04
 SIGN_WEIGHT, NOISE_WEIGHT, TAXONOMY_WEIGHT, PART_WEIGHT = 0.3, 0.1, 0.15, 1.0
@@ -31,12 +32,12 @@ def feature_loss(network: nn.Module, examples: Examples, rng: np.random.Generato
     clean = examples.clean.codes[records]
     seen = _within(clean, reads.profile_span)
     distance = torch.from_numpy(distances(pack(seen), pack(clean)))
-    narrowest = np.argsort(np.diff(reads.profile_span)[:, 0], kind="stable")[:PARTS]
+    narrowest = np.argsort(reads.profile_span[:, END] - reads.profile_span[:, START], kind="stable")[:PARTS]
 
-    frames = np.concatenate([reads.codes, clean, seen[narrowest]])
-    read, reference, part = torch.split(network(torch.from_numpy(frames)), len(records))
+    codes = np.concatenate([reads.codes, clean, seen[narrowest]])
+    read, reference, part = torch.split(network(torch.from_numpy(codes)), len(records))
     rounding = rng.uniform(-1, 1, reference.shape).astype(np.float32) / LIBRARY_LEVELS
-    in_read, in_reference, in_part = torch.split(torch.from_numpy(covered_blocks(frames)).float(), len(records))
+    in_read, in_reference, in_part = torch.split(torch.from_numpy(covered_blocks(codes)).float(), len(records))
     comparable = (in_read @ in_reference.T >= 3) & torch.from_numpy(reads.aligned)[:, None]
     comparable &= comparable.diagonal()[:, None].clone()
 
@@ -53,14 +54,17 @@ def feature_loss(network: nn.Module, examples: Examples, rng: np.random.Generato
 
 
 def cosines(firsts: Tensor, in_firsts: Tensor, seconds: Tensor, in_seconds: Tensor) -> Tensor:
-    """[first, second], each over the blocks that both cover."""
+    """[first, second]: the cosine of each pair, over the blocks that both cover."""
     firsts, seconds = firsts * in_firsts[..., None], seconds * in_seconds[..., None]
     squares = (firsts.square().sum(2) @ in_seconds.T) * (in_firsts @ seconds.square().sum(2).T)
     return firsts.flatten(1) @ seconds.flatten(1).T * (squares + 1e-6).rsqrt()
 
 
 def _distance_loss(gap: Tensor, distance: Tensor, comparable: Tensor) -> Tensor:
-    """A read's errors move it away from every reference alike. On top of that, near pairs must be the most exact."""
+    """How far each gap is from what the pair's distance predicts, with most weight on near pairs.
+
+    A read's errors move it away from every reference alike, so the prediction starts from the gap to its own.
+    """
     own = gap.diagonal().detach()[:, None]
     expected = own + (1 - own) * torch.tanh(distance / DISTANCE_SCALE)
     weight = comparable * (torch.exp(-distance / 0.05) + 0.01)
@@ -69,12 +73,12 @@ def _distance_loss(gap: Tensor, distance: Tensor, comparable: Tensor) -> Tensor:
 
 
 def _part_loss(part: Tensor, in_part: Tensor, whole: Tensor) -> Tensor:
-    """A block's features mustn't change when others are missing, or a short amplicon looks unlike its own species."""
+    """How much a block's features change when others are missing, which makes a short amplicon unlike its species."""
     return ((part - whole).square().sum(2) * in_part).sum() / (whole.square().sum(2) * in_part).sum().clamp(min=1)
 
 
 def _taxonomy_loss(gap: Tensor, paths: Tensor, comparable: Tensor) -> Tensor:
-    """A read should be nearest its species; with that left out, its genus; and so on up."""
+    """Cross-entropy of a read being nearest its species; with that left out, its genus; and so on up."""
     loss = gap.new_zeros(())
     others, logits = comparable, -gap / TEMPERATURE
     for rank in (SPECIES, GENUS, FAMILY, ORDER):
@@ -85,13 +89,15 @@ def _taxonomy_loss(gap: Tensor, paths: Tensor, comparable: Tensor) -> Tensor:
     return loss
 
 
-def _within(frames: Bytes, spans: np.ndarray) -> Bytes:
+def _within(codes: Bytes, spans: np.ndarray) -> Bytes:
     positions = np.arange(PROFILE_LENGTH)
-    return np.where((spans[:, :1] <= positions) & (positions < spans[:, 1:]), frames, np.uint8(MISSING))
+    inside = (spans[:, START, None] <= positions) & (positions < spans[:, END, None])
+    return np.where(inside, codes, np.uint8(MISSING))
 
 
 @kernel
 def distances(firsts: Words, seconds: Words) -> Floats:
+    """[first, second]: the mismatch rate of each pair of packed sequences."""
     distances = np.empty((len(firsts), len(seconds)), np.float32)
     for first in range(len(firsts)):
         for second in range(len(seconds)):

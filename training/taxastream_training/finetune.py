@@ -24,9 +24,10 @@ from taxastream.references.build import animal_references, decoy_means
 from taxastream.references.formats import Record, read_references
 from taxastream.references.kmeans import index_of
 from taxastream.references.simulate import Noise, sequence_reads
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.planes import pack
 from taxastream.sequence.taxonomy import GENUS, SPECIES, Taxonomy
-from taxastream_training.examples import Examples, as_batch
+from taxastream_training.examples import Examples
 from taxastream_training.features import distances, feature_loss
 from taxastream_training.folder import claim, write_json
 from taxastream_training.loop import optimise
@@ -84,7 +85,7 @@ def finetune(sources: Sources, steps: int, seed: int, out: Path) -> None:
             if (tested & rows).any():
                 accuracy[side][when] = accuracy_on(classifier, list(compress(records, tested & rows)), seed)
     write_json(out / ACCURACY, {"format": 1, **accuracy})
-    _tell(accuracy)
+    _log_accuracy(accuracy)
 
 
 def _read(sources: Sources, known: Taxonomy, profile: Profile) -> tuple[list[Record], Bools]:
@@ -93,7 +94,7 @@ def _read(sources: Sources, known: Taxonomy, profile: Profile) -> tuple[list[Rec
     if both := new_files & {path.name for path in sources.old}:
         raise SettingError(f"{min(both)} is among both the new and the old references; they need different file names")
     records = list(read_references([*sources.old, *sources.new], known))
-    aligned = align_reads(as_batch([record.sequence for record in records]), profile).aligned
+    aligned = align_reads(batch_of([record.sequence for record in records]), profile).aligned
     faults = [record.left_out or ("" if is_coi else "not COI") for record, is_coi in zip(records, aligned, strict=True)]
     for fault, count in Counter(filter(None, faults)).items():
         log.info("Left out %s records: %s", f"{count:,}", fault)
@@ -112,7 +113,7 @@ def withhold(
 
     A record that equals a test record wherever both have bases is in neither, and every species keeps a record.
     """
-    packed = pack(align_reads(as_batch([record.sequence for record in records]), profile).codes)
+    packed = pack(align_reads(batch_of([record.sequence for record in records]), profile).codes)
     _, taxon_of = Taxonomy.of(record.lineage for record in records)
     taxa = np.array([taxon_of[record.lineage] for record in records]) * 2 + is_new
     tested, kept, left = np.zeros(len(records), bool), np.ones(len(records), bool), np.bincount(taxa)
@@ -120,16 +121,16 @@ def withhold(
     for side in (~is_new, is_new):
         shuffled = rng.permutation(np.flatnonzero(side & named & (left[taxa] > 1)))
         for row in rng.permutation(shuffled[np.unique(taxa[shuffled], return_index=True)[1]])[:MOST_WITHHELD]:
-            twins = np.flatnonzero(kept & (distances(packed[row : row + 1], packed)[0] == 0))
-            losing, lost = np.unique(taxa[twins], return_counts=True)
+            copies = np.flatnonzero(kept & (distances(packed[row : row + 1], packed)[0] == 0))
+            losing, lost = np.unique(taxa[copies], return_counts=True)
             if kept[row] and (left[losing] > lost).all():
-                tested[row], kept[twins] = True, False
+                tested[row], kept[copies] = True, False
                 left[losing] -= lost
     return tested, kept
 
 
 def _library(records: Sequence[Record], decoys: Path, model: Model) -> Library:
-    """Without sequences, like any default library, so that the network alone decides."""
+    """A library of the records without their sequences, like any default one, so that the network alone decides."""
     decoy_index, _ = index_of(decoy_means(decoys, model))
     references = animal_references(((each.lineage, each.sequence) for each in records), decoy_index, model, {})
     return assemble(without_sequences(references.groups()), decoy_index, model.version)
@@ -140,10 +141,10 @@ def _species(library: Library) -> set[str]:
 
 
 def accuracy_on(classifier: Classifier, records: list[Record], seed: int) -> dict[str, float]:
-    """Percent of the simulated reads."""
+    """The percent of simulated reads of these records that get the right species, a wrong one, and the right genus."""
     sources = records * READS_A_RECORD
     noise = Noise.even(len(sources), READ_ERROR)
-    reads = sequence_reads(as_batch([record.sequence for record in sources]), noise, np.random.default_rng(seed))
+    reads = sequence_reads(batch_of([record.sequence for record in sources]), noise, np.random.default_rng(seed))
     taxa = classifier.classify(reads).calls.taxon.tolist()
     called = np.array([classifier.taxonomy.lineage(taxon) for taxon in taxa])
     right = called == np.array([record.lineage for record in sources])
@@ -155,7 +156,7 @@ def accuracy_on(classifier: Classifier, records: list[Record], seed: int) -> dic
     return {"records": len(records), **{name: round(100 * float(each.mean()), 1) for name, each in shares.items()}}
 
 
-def _tell(accuracy: dict[str, dict[str, dict[str, float]]]) -> None:
+def _log_accuracy(accuracy: dict[str, dict[str, dict[str, float]]]) -> None:
     for side, figures in accuracy.items():
         if not figures:
             log.info("The %s taxa: not measured, as no species has two different barcodes", side)

@@ -66,7 +66,7 @@ class Folds:
         parts: dict[bool, list[Labelled]] = {True: [], False: []}
         for examples, numbers in ((self.animals, self.references.numbers[queries]), (self.decoys, decoy_queries)):
             for records in np.array_split(numbers, len(numbers) // CHUNK + 1):
-                reads = examples.reads(records, rng)[0]
+                reads, _ = examples.reads(records, rng)
                 usable = comparable(reads)
                 reads, records = reads.only(usable), records[usable]
                 animal = np.full(len(records), examples is self.animals)
@@ -79,13 +79,13 @@ class Folds:
         return {with_sequences: joined(part) for with_sequences, part in parts.items()}
 
     def _split_decoys(self, reads: int, rng: np.random.Generator) -> tuple[Index, Ints]:
-        """Decoys are left out singly, and also with all that are like them."""
-        cells = nearest_lists(self.decoy_references.features, self.all_decoys.centres)
-        cells_out = rng.random(len(self.all_decoys.centres)) < rng.uniform(0.05, 0.5)
-        out = cells_out[cells] | (rng.random(len(cells)) < 0.12)
+        """An index of the decoys that are kept, and reads' records from the rest: single ones and whole index lists."""
+        lists = nearest_lists(self.decoy_references.features, self.all_decoys.centres)
+        lists_out = rng.random(len(self.all_decoys.centres)) < rng.uniform(0.05, 0.5)
+        out = lists_out[lists] | (rng.random(len(lists)) < 0.12)
         out[rng.choice(len(out), 2, replace=False)] = True, False
         index, _ = index_of(self.decoy_references.only(~out).groups().means)
-        weights = 1 / np.bincount(cells)[cells[out]] ** 0.5
+        weights = 1 / np.bincount(lists)[lists[out]] ** 0.5
         return index, rng.choice(self.decoy_references.numbers[out], reads, p=weights / weights.sum())
 
 

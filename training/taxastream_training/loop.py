@@ -24,7 +24,7 @@ def optimise(
     seed: int,
     checkpoint: Path | None = None,
 ) -> None:
-    """Go on from the checkpoint if there is one. Each step draws from a generator of its own."""
+    """Train a network, from the checkpoint if there is one. Each step draws from a generator of its own."""
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.01, fused=True)
     done, losses = 0, []
     if checkpoint and checkpoint.exists():

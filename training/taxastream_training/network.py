@@ -30,18 +30,18 @@ COMPACT = Preset(codon_filters=6, block_filters=48, lstm_units=16)
 
 
 class Local(nn.Module):
-    """A convolution over [place, input, read] whose filters differ from place to place, since the input is aligned."""
+    """A convolution over [position, input, read] whose filters differ by position, since the input is aligned."""
 
-    def __init__(self, places: int, inputs: int, outputs: int) -> None:
+    def __init__(self, positions: int, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(0.5 * torch.randn(places, inputs, outputs) / inputs**0.5)
+        self.weight = nn.Parameter(0.5 * torch.randn(positions, inputs, outputs) / inputs**0.5)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.weight.transpose(1, 2) @ inputs
 
 
 class Hybrid(nn.Module):
-    """From frames [read, FRAME_LENGTH] of uint8 to features [read, BLOCKS, BLOCK_FEATURES] between -1 and 1."""
+    """From base codes [read, PROFILE_LENGTH] to features [read, BLOCKS, BLOCK_FEATURES] between -1 and 1."""
 
     every_codon: Tensor
     place_values: Tensor
@@ -62,17 +62,18 @@ class Hybrid(nn.Module):
         digits = torch.tensor([[SYMBOLS**2], [SYMBOLS], [1.0]])
         self.register_buffer("place_values", torch.kron(torch.eye(CODONS), digits), persistent=False)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.features(frames, self.codon_table())
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.features(codes, self.codon_table())
 
     def codon_table(self) -> Tensor:
-        """The codon convolution has only SYMBOLS ** 3 different inputs, so it runs on each once and is looked up."""
+        """[codon, filter]: the codon convolution of each of its SYMBOLS ** 3 possible inputs, to be looked up."""
         return torch.as_tensor(self.codon(self.every_codon)[:, :, 0])
 
-    def features(self, frames: Tensor, codon_table: Tensor) -> Tensor:
-        """Reads are the last axis, and each filter is looked up by itself: onnxruntime is slow to gather short rows."""
-        cells = nn.functional.pad(frames, (LEAD, BLOCKS * BLOCK - LEAD - PROFILE_LENGTH), value=MISSING)
-        codons = (cells.reshape(-1, BLOCK).float() @ self.place_values).reshape(-1, BLOCKS * CODONS).T.long().flatten()
+    def features(self, codes: Tensor, codon_table: Tensor) -> Tensor:
+        """`forward` with a given codon table."""
+        # Reads are the last axis, and each filter is looked up by itself: onnxruntime is slow to gather short rows.
+        padded = nn.functional.pad(codes, (LEAD, BLOCKS * BLOCK - LEAD - PROFILE_LENGTH), value=MISSING)
+        codons = (padded.reshape(-1, BLOCK).float() @ self.place_values).reshape(-1, BLOCKS * CODONS).T.long().flatten()
         filters = [values.gather(0, codons).reshape(BLOCKS * CODONS, 1, -1) for values in codon_table.T]
         blocks = torch.cat(filters, 1).reshape(BLOCKS, self.width, -1)
         of_cnn = self.merge_block(self.block(blocks).relu())

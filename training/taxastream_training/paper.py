@@ -19,9 +19,9 @@ LENGTH = UNITS = SIDE * SIDE
 CHANNELS = "ATCG"
 BATCH = 32
 RATE, LSTM_RATE, SOFTMAX_RATE = 2e-3, 1e-3, 3e-3
-# [cell of a frame, channel]. The paper has no mark for doubt, so a doubtful base counts as a base.
+# [base code, channel]. The paper has no mark for doubt, so a doubtful base counts as a base.
 ONE_HOT = torch.tensor(
-    [[cell != MISSING and BASES[cell % 4] == base for base in CHANNELS] for cell in range(MISSING + 1)]
+    [[code != MISSING and BASES[code % 4] == base for base in CHANNELS] for code in range(MISSING + 1)]
 ).float()
 
 Draw = Callable[[np.random.Generator], tuple[Tensor, Tensor]]  # a batch of inputs, and the number of each one's genus
@@ -41,10 +41,10 @@ class Layers:
 FIGURE_5 = Layers()
 
 
-def one_hot(frames: Tensor) -> Tensor:
-    """From [read, FRAME_LENGTH] of uint8 to [read, LENGTH, channel]."""
-    cells = nn.functional.pad(frames, (0, LENGTH - PROFILE_LENGTH), value=MISSING)
-    return nn.functional.embedding(cells.int(), ONE_HOT)
+def one_hot(codes: Tensor) -> Tensor:
+    """From base codes [read, PROFILE_LENGTH] to [read, LENGTH, channel]."""
+    padded = nn.functional.pad(codes, (0, LENGTH - PROFILE_LENGTH), value=MISSING)
+    return nn.functional.embedding(padded.int(), ONE_HOT)
 
 
 class Cnn(nn.Module):
@@ -61,16 +61,16 @@ class Cnn(nn.Module):
         self.dense = nn.Sequential(nn.Linear(side * side * kernels, UNITS), nn.ReLU(), nn.Dropout(layers.dropout))
         self.output = nn.Linear(UNITS, genera)
 
-    def pooled(self, frames: Tensor) -> Tensor:
+    def pooled(self, codes: Tensor) -> Tensor:
         """The pooled maps, flattened by row, column and kernel."""
-        image = one_hot(frames).reshape(-1, SIDE, SIDE, len(CHANNELS)).permute(0, 3, 1, 2)
+        image = one_hot(codes).reshape(-1, SIDE, SIDE, len(CHANNELS)).permute(0, 3, 1, 2)
         return torch.flatten(self.maps(image).permute(0, 2, 3, 1), 1)
 
-    def features(self, frames: Tensor) -> Tensor:
-        return torch.as_tensor(self.dense(self.pooled(frames)))
+    def features(self, codes: Tensor) -> Tensor:
+        return torch.as_tensor(self.dense(self.pooled(codes)))
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return torch.as_tensor(self.output(self.features(frames)))
+    def forward(self, codes: Tensor) -> Tensor:
+        return torch.as_tensor(self.output(self.features(codes)))
 
 
 class Lstm(nn.Module):
@@ -90,7 +90,7 @@ class Lstm(nn.Module):
 
 
 class PaperHybrid(nn.Module):
-    """From frames to the probabilities of the genera."""
+    """From base codes to the probabilities of the genera."""
 
     def __init__(self, genera: int) -> None:
         super().__init__()
@@ -98,16 +98,16 @@ class PaperHybrid(nn.Module):
         self.lstm = Lstm(LENGTH, 1)
         self.output = nn.Linear(2 * UNITS, genera)
 
-    def features(self, frames: Tensor) -> Tensor:
-        return torch.cat([self.cnn.features(frames), self.lstm.features(_by_base(frames))], dim=1)
+    def features(self, codes: Tensor) -> Tensor:
+        return torch.cat([self.cnn.features(codes), self.lstm.features(_by_base(codes))], dim=1)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return torch.softmax(self.output(self.features(frames)), dim=1)
+    def forward(self, codes: Tensor) -> Tensor:
+        return torch.softmax(self.output(self.features(codes)), dim=1)
 
 
-def _by_base(frames: Tensor) -> Tensor:
+def _by_base(codes: Tensor) -> Tensor:
     """[read, 4, 729]: a step for each of the four bases."""
-    return one_hot(frames).transpose(1, 2)
+    return one_hot(codes).transpose(1, 2)
 
 
 def train_softmax(
@@ -121,17 +121,17 @@ def train_softmax(
 
 
 def train_apart(network: PaperHybrid, draw: Draw, *, steps: int, seed: int, checkpoints: Path | None = None) -> None:
-    """The CNN and the LSTM each learn alone. Then both stand still, and the softmax learns from their features."""
+    """Train the CNN and the LSTM each alone; then freeze both, and train the softmax on their features."""
 
     def lstm_loss(rng: np.random.Generator) -> Tensor:
-        """Its dense layer has one unit, so what it can learn of a genus is its number."""
-        frames, genera = draw(rng)
-        return mse_loss(network.lstm(_by_base(frames))[:, 0], 2 * genera / network.output.out_features - 1)
+        """The squared error in the genus's number, which is all that a dense layer of one unit can learn."""
+        codes, genera = draw(rng)
+        return mse_loss(network.lstm(_by_base(codes))[:, 0], 2 * genera / network.output.out_features - 1)
 
     def merged(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        frames, genera = draw(rng)
+        codes, genera = draw(rng)
         with torch.no_grad():
-            return network.features(frames), genera
+            return network.features(codes), genera
 
     cnn, lstm, softmax = (checkpoints and checkpoints / f"{part}.pt" for part in ("cnn", "lstm", "softmax"))
     train_softmax(network.cnn, draw, steps=steps, seed=seed, checkpoint=cnn)
@@ -144,7 +144,7 @@ def train_apart(network: PaperHybrid, draw: Draw, *, steps: int, seed: int, chec
 
 
 class Projected(nn.Module):
-    """From frames to features [read, BLOCKS, BLOCK_FEATURES] between -1 and 1. Only the projection learns."""
+    """From base codes to features [read, BLOCKS, BLOCK_FEATURES] between -1 and 1. Only the projection learns."""
 
     mean: Tensor
     spread: Tensor
@@ -156,12 +156,12 @@ class Projected(nn.Module):
         self.register_buffer("mean", torch.zeros(2 * UNITS))
         self.register_buffer("spread", torch.ones(2 * UNITS))
 
-    def standardise(self, frames: Tensor) -> None:
-        """A unit that hardly varies among these frames must not be blown up, so each spread includes the usual one."""
-        merged = self.hybrid.features(frames)
+    def standardise(self, codes: Tensor) -> None:
+        """Set each unit's mean and spread. A spread includes the usual one, lest a near-constant unit be blown up."""
+        merged = self.hybrid.features(codes)
         spread = merged.std(0, correction=0).reshape(2, UNITS)
         self.mean, self.spread = merged.mean(0), (spread + spread.mean(1, keepdim=True) + 1e-6).flatten()
 
-    def forward(self, frames: Tensor) -> Tensor:
-        standard = (self.hybrid.features(frames) - self.mean) / self.spread
+    def forward(self, codes: Tensor) -> Tensor:
+        standard = (self.hybrid.features(codes) - self.mean) / self.spread
         return torch.tanh(self.projection(standard)).reshape(-1, BLOCKS, BLOCK_FEATURES)

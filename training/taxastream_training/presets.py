@@ -34,7 +34,7 @@ def train_compact(animals: Examples, steps: int, seed: int, checkpoints: Path | 
 
 
 def train_paper(animals: Examples, steps: int, seed: int, checkpoints: Path) -> tuple[Projected, list[str]]:
-    """Also gives the genera of the softmax. Half of each batch is references, and half is simulated reads."""
+    """The paper's network and the genera of its softmax. Half of each batch is references, half simulated reads."""
     if not (records := [record for record in animals.records if record.lineage[GENUS]]):
         raise InputError("the paper preset learns genera, and no reference has one")
     named = Examples(records, animals.profile)
@@ -42,9 +42,10 @@ def train_paper(animals: Examples, steps: int, seed: int, checkpoints: Path) -> 
 
     def draw(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         rows = named.anywhere(BATCH, rng)
-        frames = named.clean.codes[rows]
-        frames[::2] = named.reads(rows[::2], rng)[0].codes
-        return torch.from_numpy(frames), torch.from_numpy(labels[rows])
+        codes = named.clean.codes[rows]
+        reads, _ = named.reads(rows[::2], rng)
+        codes[::2] = reads.codes
+        return torch.from_numpy(codes), torch.from_numpy(labels[rows])
 
     torch.manual_seed(seed)
     hybrid = PaperHybrid(len(firsts))
@@ -82,7 +83,7 @@ def train_network(preset: str, animals: Examples, steps: int, seed: int, checkpo
 
 
 def save_network(network: Hybrid | Projected, folder: Path) -> None:
-    """As ONNX for the daemon, and as weights to train on from."""
+    """Write a network as ONNX for the daemon, and as weights to train on from."""
     weights = {name: values.numpy() for name, values in network.state_dict().items()}
     export_network(network, folder / NETWORK)
     stamp(folder / NETWORK, digest(*weights.values()))

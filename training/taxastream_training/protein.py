@@ -1,4 +1,4 @@
-"""Learn which amino acids, at each place of the barcode, mark an animal."""
+"""Learn which amino acids, at each codon of the barcode, mark an animal."""
 
 from itertools import product
 
@@ -17,13 +17,13 @@ AMINO_ACID = np.unique(MEANINGS, return_inverse=True)[1]
 
 
 def animal_odds(animals: Examples, decoys: Examples) -> Floats:
-    """[codon of the frame, its number]: in bits. See classify.protein."""
+    """[codon of the profile, triplet]: the log odds of an animal against a decoy, in bits. See classify.protein."""
     odds = np.log2(_shares(animals) / _shares(decoys))[:, AMINO_ACID]
     return np.pad(odds, ((0, 0), (0, 1))).astype(np.float32)
 
 
 def _shares(examples: Examples) -> Floats:
-    """[codon of the frame, amino acid]"""
+    """[codon of the profile, amino acid]: its smoothed share of the examples."""
     columns = codons(examples.clean.codes).T
     by_codon = np.stack([np.bincount(column, examples.weights, NO_CODON + 1)[:NO_CODON] for column in columns])
     counts = by_codon @ np.eye(AMINO_ACID.max() + 1)[AMINO_ACID] + 1e-9

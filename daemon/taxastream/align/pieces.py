@@ -1,11 +1,11 @@
-"""A run of N may stand for any number of bases, as between mates that don't overlap. Each side is placed by itself."""
+"""Reads cut into pieces at each run of N, whose length is unknown, as between mates that don't overlap."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.alignment import END, START, ProfileAlignment
 from taxastream.base.arrays import Ints
 from taxastream.sequence.batch import ReadBatch
 
@@ -25,10 +25,10 @@ def cut(batch: ReadBatch) -> Ints:
 
 
 def join(pieces: ProfileAlignment, offsets: Ints, batch: ReadBatch) -> ProfileAlignment:
-    """Each read takes its best piece, and the others that lie on the same strand."""
+    """The alignment of each read: of its longest aligned piece, and of the others that lie on the same strand."""
     firsts = np.arange(len(batch)) + np.searchsorted(np.setdiff1d(offsets, batch.offsets), batch.offsets[:-1])
     read_of = np.repeat(np.arange(len(batch)), np.diff(firsts, append=len(pieces.aligned)))
-    lengths = np.diff(pieces.read_span)[:, 0] * pieces.aligned
+    lengths = (pieces.read_span[:, END] - pieces.read_span[:, START]) * pieces.aligned
     best = np.lexsort((-lengths, read_of))[firsts]
     used = pieces.aligned & (pieces.reverse == pieces.reverse[best][read_of])
     used[best] = True
@@ -38,10 +38,9 @@ def join(pieces: ProfileAlignment, offsets: Ints, batch: ReadBatch) -> ProfileAl
     weights = weights / np.add.reduceat(weights, firsts)[read_of]
 
     def span(spans: Ints) -> Ints:
-        spans = np.where(used[:, None], spans, spans[best][read_of])
-        return np.stack(
-            [np.minimum.reduceat(spans[:, 0], firsts), np.maximum.reduceat(spans[:, 1], firsts)], axis=1, dtype=np.int32
-        )
+        starts, ends = np.where(used[:, None], spans, spans[best][read_of]).T
+        widest = np.minimum.reduceat(starts, firsts), np.maximum.reduceat(ends, firsts)
+        return np.stack(widest, axis=1, dtype=np.int32)
 
     means: dict[str, Any] = {
         name: np.add.reduceat(np.where(used, getattr(pieces, name) * weights, 0), firsts).astype(np.float32)

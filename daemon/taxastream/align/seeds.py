@@ -1,4 +1,4 @@
-"""Find roughly where a read lies in the frame, from k-mers that have one usual place in it."""
+"""Seeds, k-mers with one usual position in the profile, give a read's strand and the band to align it in."""
 
 from taxastream.align.banded import BAND, MARGIN, MOVE
 from taxastream.base.arrays import Ints, Words
@@ -15,12 +15,20 @@ NO_SEED = 0
 
 
 @step
-def best_diagonal(
-    words: Words, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints
-) -> tuple[int, bool, int]:
-    """The most seeds that agree, their strand, and their frame position less read position on the forward strand.
+def find_band(
+    words: Words, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints, diagonals: Ints
+) -> tuple[bool, int, int]:
+    """Whether a read is reversed, and its `_band`, which is empty where too few seeds agree."""
+    agreeing, backwards, diagonal = _vote(words, length, seeds, hits, marks, votes)
+    first, count = _band(marks, length, backwards, diagonal, diagonals) if agreeing >= LEAST_VOTES else (0, 0)
+    return backwards, first, count
 
-    `words` holds the read's codes. Each word gets the mark of a k-mer that ends in it: see `_mark`.
+
+@step
+def _vote(words: Words, length: int, seeds: Ints, hits: Ints, marks: Ints, votes: Ints) -> tuple[int, bool, int]:
+    """The most seeds that agree, their strand, and their profile position less read position on the forward strand.
+
+    `words` holds the read's base codes. `marks` gets, for each word, the `_mark` of a k-mer that ends in it.
     """
     bins, count = _bins(length), length // STRIDE
     for slot in range(2 * bins):
@@ -46,15 +54,15 @@ def best_diagonal(
 
 @step
 def _bins(length: int) -> int:
-    """Of one strand."""
+    """The number of bins of diagonals on one strand."""
     return (length + PROFILE_LENGTH) // BIN + 2
 
 
 @step
 def _look_up(words: Words, count: int, back: int, seeds: Ints, hits: Ints) -> None:
-    """The seed of the k-mer that ends so many bases before the end of each word.
+    """Write into `hits` the seed of the k-mer that ends `back` bases before the end of each word.
 
-    A seed is 0 for a k-mer with no usual place, p + 1 for one that ends at frame position p,
+    A seed is 0 for a k-mer with no usual position, p + 1 for one that ends at profile position p,
     and -(p + 1) for the reverse complement of such a one.
     """
     bases = u64(0)
@@ -67,23 +75,23 @@ def _look_up(words: Words, count: int, back: int, seeds: Ints, hits: Ints) -> No
 
 @step
 def _mark(seed: int, end: int, length: int, bins: int) -> int:
-    """Strand and diagonal as one positive number."""
+    """A seed's strand and diagonal as one positive number."""
     mark: int = i32(bins * BIN - seed + end - K + 1) if seed < 0 else i32(seed - 1 - end + length)
     return mark if seed else NO_SEED
 
 
 @step
-def band(marks: Ints, length: int, backwards: bool, diagonal: int, diagonals: Ints) -> tuple[int, int]:
-    """The bases that may lie in the frame: the first along the forward strand, and how many they are.
+def _band(marks: Ints, length: int, backwards: bool, diagonal: int, diagonals: Ints) -> tuple[int, int]:
+    """The read's bases that may lie in the profile: the first on the forward strand, and how many they are.
 
-    `diagonals` gets the frame position of each row's first lane, less the row.
+    `diagonals` gets the profile position of each row's first lane, less the row.
     """
     first = max(0, -diagonal - MARGIN)
     count = max(0, min(length, PROFILE_LENGTH - diagonal + MARGIN) - first)
     origin = length + backwards * _bins(length) * BIN
     # The word in which a k-mer lies about the first row, and which way the words of later rows lie.
     start, way = ((length - first + K // 2) // STRIDE, -1) if backwards else ((first + K // 2) // STRIDE, 1)
-    # The band follows the seeds: back from the middle to find its start, then along.
+    # The band follows the seeds: back from the middle to find its start, then forward.
     mark, steps, last = origin + diagonal, (count + STRIDE - 1) // STRIDE, length // STRIDE - 1
     for each in range(steps // 2, -1, -1):
         mark = _towards(marks[u64(min(start + way * each, last))], mark)
@@ -96,6 +104,7 @@ def band(marks: Ints, length: int, backwards: bool, diagonal: int, diagonals: In
 
 @step
 def _towards(seed: int, mark: int) -> int:
+    """The band's mark, moved towards a seed's if that is over MOVE and at most DRIFT away."""
     if (u64(abs(seed - mark) - MOVE - 1) < u64(DRIFT - MOVE)) & (seed != NO_SEED):
         return mark + MOVE if seed > mark else mark - MOVE
     return mark

@@ -37,7 +37,7 @@ class Calibrator:
             raise SettingError(f"{path} takes {self._graph.width} inputs, but its model names {len(self.inputs)}")
 
     def __call__(self, evidence: NamedColumns) -> Floats:
-        """[read, OUTPUTS]"""
+        """[read, OUTPUTS]: the probabilities, from the columns of the evidence that the model names."""
         return self._graph(evidence.pick(*self.inputs))
 
 

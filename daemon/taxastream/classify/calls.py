@@ -1,4 +1,4 @@
-"""What the classifier says of a batch of reads."""
+"""Calls: the status and taxon that the classifier gives each read."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -43,7 +43,7 @@ class Reason(IntEnum):
 
 @dataclass(frozen=True)
 class Calls:
-    """An array per field, a row per read."""
+    """The calls of a batch: an array per field, a row per read."""
 
     status: Bytes
     reason: Bytes

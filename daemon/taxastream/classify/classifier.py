@@ -1,4 +1,4 @@
-"""The whole flow from reads to calls."""
+"""The classifier: the whole flow from reads to calls."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -40,7 +40,7 @@ class Classifier:
         self.device = model.device  # "cpu" or "cuda": the one that was taken
         self._weigher = Weigher(library, model)
         self._calibrator = model.calibrator(library.has_sequences)
-        # Together they decide the calls.
+        # The versions of all that decides a call.
         self.versions = {
             "model": model.version,
             "library": library.version,

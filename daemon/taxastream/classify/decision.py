@@ -15,10 +15,10 @@ from taxastream.sequence.taxonomy import ROOT, SPECIES
 # The probability that a name must have, from phylum to species. The calibrator takes an animal to be as likely
 # missing from the library as in it, so one half weighs a missed species the same as a wrongly named one.
 LEAST_CONFIDENCE = np.array([0.9, 0.9, 0.9, 0.8, 0.8, 0.5], np.float32)
-CLEAR_SPECIES = 0.55  # carries the ranks above it, or one stray record of another genus would cost a species its name
+CLEAR_SPECIES = 0.55  # also passes the ranks above, or one stray record of another genus would cost a species its name
 LEAST_SHARE = 0.58  # of the vote: a tie goes to the common ancestor
 LEAST_NOVELTY = 0.8
-NOVELTY_OF_KNOWN = 0.15  # at most: naming a stranger after its relative would hide it
+NOVELTY_OF_KNOWN = 0.15  # at most: naming a novel animal after its relative would hide it
 
 MAX_READ_LENGTH = 2_000_000
 LEAST_READ_LENGTH = 100
@@ -43,7 +43,7 @@ def adjusted(probabilities: Floats, odds: Floats) -> Floats:
 
 
 def safe_ranks(lineages: Ints, shares: Floats, probabilities: Floats) -> Bools:
-    """[read, rank]"""
+    """[read, rank]: whether the lineage has a name there that is sure enough to give."""
     named = lineages != ROOT
     passes = (probabilities[:, :RANK_COUNT] >= LEAST_CONFIDENCE) & (shares >= LEAST_SHARE)
     passes[:, SPECIES] &= probabilities[:, NOVEL] < NOVELTY_OF_KNOWN
@@ -68,14 +68,13 @@ def screen(batch: ReadBatch, alignment: ProfileAlignment) -> Bytes:
 
 
 def decide(reason: Bytes, evidence: Evidence, probabilities: Floats) -> Calls:
-    """`evidence` and `probabilities` have a row for each read with no reason."""
+    """The calls of a batch. `evidence` and `probabilities` have a row for each read that `screen` gave no reason."""
     rows = np.arange(len(probabilities))
     safe = safe_ranks(evidence.lineages, evidence.shares, probabilities)
     depth = SPECIES - safe[:, ::-1].argmax(axis=1)
     called, novelty = safe.any(axis=1), probabilities[:, NOVEL]
-    status = np.where(
-        safe[:, SPECIES], Status.KNOWN, np.where(novelty >= LEAST_NOVELTY, Status.NOVEL, Status.AMBIGUOUS)
-    )
+    status = np.where(novelty >= LEAST_NOVELTY, Status.NOVEL, Status.AMBIGUOUS)
+    status[safe[:, SPECIES]] = Status.KNOWN
 
     animal = probabilities[:, NOT_ANIMAL] < 0.5
     compared = np.flatnonzero(reason == Reason.NONE)
@@ -83,17 +82,18 @@ def decide(reason: Bytes, evidence: Evidence, probabilities: Floats) -> Calls:
     reason[compared[~animal]] = Reason.NOT_ANIMAL
 
     def of_animals(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        others[compared[animal]] = values[animal]
-        return others
+        merged = others.copy()
+        merged[compared[animal]] = values[animal]
+        return merged
 
     no_taxon, no_figure = np.full(len(reason), ROOT, np.int32), np.full(len(reason), np.nan, np.float32)
     return Calls(
         status=of_animals(status, STATUS_OF_REASON[reason]),
         reason=reason,
-        taxon=of_animals(np.where(called, evidence.lineages[rows, depth], ROOT), no_taxon.copy()),
-        confidence=of_animals(np.where(called, probabilities[rows, depth], np.nan), no_figure.copy()),
+        taxon=of_animals(np.where(called, evidence.lineages[rows, depth], ROOT), no_taxon),
+        confidence=of_animals(np.where(called, probabilities[rows, depth], np.nan), no_figure),
         novelty=of_animals(novelty, np.zeros(len(reason), np.float32)),
         nearest=of_animals(evidence.nearest, no_taxon),
-        similarity=of_animals(evidence.similarity, no_figure.copy()),
+        similarity=of_animals(evidence.similarity, no_figure),
         identity=of_animals(evidence.identity, no_figure),
     )

@@ -7,7 +7,7 @@ from taxastream.base.jit import f32, i64, kernel
 from taxastream.base.simd import ones
 from taxastream.library.index import NONE
 from taxastream.sequence.coi import FIRST_CODON, PROFILE_LENGTH
-from taxastream.sequence.planes import COVERED, HIGH, LOW, SURE, mismatches, pack, plane_of, unlike
+from taxastream.sequence.planes import COVERED, HIGH, LOW, SURE, mismatch_bits, mismatches, pack, plane_of
 
 KINDS = (
     *("third_transitions", "third_transversions", "other_transitions", "other_transversions"),
@@ -31,12 +31,12 @@ def differences(packed: Words, sequences: Words, hits: Ints, chosen: Ints, rival
             continue
         rival = own if rival == NONE else rival
         shared = plane_of(packed, read, SURE) & plane_of(sequences, own, COVERED)
-        differing = unseen = shared & unlike(packed, read, sequences, own)
+        differing = unseen = shared & mismatch_bits(packed, read, sequences, own)
         for hit in range(hits.shape[1]):
             row = own if hits[read, hit] == NONE else i64(hits[read, hit])
-            unseen = unseen & (unlike(packed, read, sequences, row) | ~plane_of(sequences, row, COVERED))
+            unseen = unseen & (mismatch_bits(packed, read, sequences, row) | ~plane_of(sequences, row, COVERED))
         transversions = differing & (plane_of(packed, read, HIGH) ^ plane_of(sequences, own, HIGH))
-        against_rival = unlike(packed, read, sequences, rival)
+        against_rival = mismatch_bits(packed, read, sequences, rival)
         disputed = shared & plane_of(sequences, rival, COVERED) & (differing ^ against_rival)
         transitions, rate = differing ^ transversions, f32(1) / f32(ones(shared) + 1)
         by_position = transitions & thirds, transversions & thirds, transitions & ~thirds, transversions & ~thirds
@@ -47,7 +47,7 @@ def differences(packed: Words, sequences: Words, hits: Ints, chosen: Ints, rival
 
 @kernel
 def identities(packed: Words, sequences: Words, reads: Ints, rows: Ints) -> Floats:
-    """Percent, over the frame positions that both have; NaN where the row is NONE."""
+    """Percent identity of reads to rows of the sequences, over the positions that both have; NaN for a row of NONE."""
     percent = np.full(len(rows), np.nan, np.float32)
     for i in range(len(rows)):
         if rows[i] != NONE:

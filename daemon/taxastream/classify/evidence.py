@@ -23,7 +23,7 @@ NEAR_ANIMAL = 0.3  # of 1 - cosine: a read that is nearer to an animal is not co
 
 @dataclass(frozen=True)
 class Evidence:
-    """An array per field, a row per read."""
+    """What the search and the vote found: an array per field, a row per read."""
 
     lineages: Ints  # [read, rank]: the chosen taxa; ROOT where no hit has a name
     shares: Floats  # [read, rank]: of the vote

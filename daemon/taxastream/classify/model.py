@@ -28,12 +28,12 @@ class Model:
         self.device = self._network.device
         if VERSION not in self._network.notes:
             raise SettingError(f"{folder / NETWORK} has no version, so `taxastream train classifier` did not make it")
-        # Of what a library's features depend on. The calibrators may change without a rebuild.
-        parts = self._network.notes[VERSION], digest(self.profile.seeds, self.profile.scores)
-        self.version = f"{int(parts[0], 16) ^ int(parts[1], 16):012x}"
+        # The version covers what a library's features depend on. The calibrators may change without a rebuild.
+        network, profile = self._network.notes[VERSION], digest(self.profile.seeds, self.profile.scores)
+        self.version = f"{int(network, 16) ^ int(profile, 16):012x}"
 
-    def features(self, frames: Bytes) -> Ints:
-        return quantise(self._network(frames), covered_blocks(frames), READ_LEVELS)
+    def features(self, codes: Bytes) -> Ints:
+        return quantise(self._network(codes), covered_blocks(codes), READ_LEVELS)
 
     def calibrator(self, with_sequences: bool) -> Calibrator:
         return Calibrator(self.folder / CALIBRATORS[with_sequences])

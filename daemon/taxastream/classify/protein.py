@@ -1,4 +1,4 @@
-"""How much more like an animal's than like a decoy's the protein of a read is.
+"""The log odds that a read's protein is an animal's and not a decoy's.
 
 This tells apart fungi, algae and protists that are far from every decoy, which a nearest neighbour can't.
 """
@@ -15,26 +15,26 @@ NO_CODON = 64
 
 
 @kernel
-def codons(frames: Bytes) -> Ints:
-    """[frame, codon]: its three bases as a number in base 4, or NO_CODON."""
-    numbers = np.empty((len(frames), CODON_COUNT), np.int8)
-    for frame in range(len(frames)):
+def codons(codes: Bytes) -> Ints:
+    """[read, codon of the profile]: its triplet, the three bases as a number in base 4, or NO_CODON."""
+    triplets = np.empty((len(codes), CODON_COUNT), np.int8)
+    for read in range(len(codes)):
         for codon in range(CODON_COUNT):
             at = FIRST_CODON + 3 * codon
-            first, second, third = frames[frame, at], frames[frame, at + 1], frames[frame, at + 2]
+            first, second, third = codes[read, at], codes[read, at + 1], codes[read, at + 2]
             whole = (first | second | third) < MISSING
-            numbers[frame, codon] = (first & 3) << 4 | (second & 3) << 2 | third & 3 if whole else NO_CODON
-    return numbers
+            triplets[read, codon] = (first & 3) << 4 | (second & 3) << 2 | third & 3 if whole else NO_CODON
+    return triplets
 
 
 @kernel
-def animal_bits(numbers: Ints, odds: Floats) -> Floats:
-    """Mean log odds a codon. `odds` is [codon of the frame, its number], and 0 for NO_CODON."""
-    bits = np.empty(len(numbers), np.float32)
-    for frame in range(len(numbers)):
+def animal_bits(triplets: Ints, odds: Floats) -> Floats:
+    """Each read's mean log odds a codon. `odds` is [codon of the profile, triplet], and 0 for NO_CODON."""
+    bits = np.empty(len(triplets), np.float32)
+    for read in range(len(triplets)):
         total, count = f32(0), 1
         for codon in range(CODON_COUNT):
-            total += odds[codon, np.uint8(numbers[frame, codon])]
-            count += numbers[frame, codon] != NO_CODON
-        bits[frame] = total / count
+            total += odds[codon, np.uint8(triplets[read, codon])]
+            count += triplets[read, codon] != NO_CODON
+        bits[read] = total / count
     return bits

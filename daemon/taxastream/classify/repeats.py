@@ -10,7 +10,7 @@ MOST_KEPT = 40_000  # about 35 MB
 
 
 class Repeats:
-    """Threads may share one. It changes no result, only how long that takes."""
+    """The evidence on reads that were seen before. It changes no result. Threads may share one."""
 
     def __init__(self) -> None:
         self._kept: dict[bytes, bytes] = {}

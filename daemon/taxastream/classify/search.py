@@ -14,8 +14,8 @@ from taxastream.sequence.planes import SURE, mismatches, plane_of
 
 EFFORT = Effort(scanned=3000, candidates=20)
 DECOY_EFFORT = Effort(scanned=100, candidates=2)
-FAR = 0.3  # the distance of what isn't there
-# Of a read's bases that a reference doesn't cover, this share counts as if this unlike it. So a short reference
+FAR = 0.3  # the distance of a hit that is missing, or too short to count
+# A base of the read that a reference doesn't cover counts with this weight, and at this distance. So a short reference
 # doesn't win by having had no chance to differ.
 UNCOVERED_WEIGHT, UNCOVERED_DISTANCE = 0.05, 0.12
 GROUP_REACH = 0.02  # a group's other sequences are checked if its first is at most this much further than the best
@@ -24,7 +24,7 @@ FEATURE_SHARE = 0.2  # of a distance that is checked by sequence: features know 
 
 
 class Hits(NamedTuple):
-    """[read, hit], in no order."""
+    """The groups nearest each read. Each field is [read, hit], in no order."""
 
     groups: Ints  # NONE where the library has too few
     gaps: Floats  # 1 - cosine
@@ -38,9 +38,8 @@ class Hits(NamedTuple):
 def search(library: Library, features: Ints, packed: Words) -> Hits:
     groups, gaps, overlaps = library.index.nearest(features, EFFORT)
     uncovered = UNCOVERED_WEIGHT * (1 - overlaps)
-    distances = (DISTANCE_SCALE * np.maximum(gaps, 0) * overlaps + UNCOVERED_DISTANCE * uncovered) / (
-        overlaps + uncovered
-    )
+    mismatch_rates = DISTANCE_SCALE * np.maximum(gaps, 0)
+    distances = (mismatch_rates * overlaps + UNCOVERED_DISTANCE * uncovered) / (overlaps + uncovered)
     support = library.records.take(groups).astype(np.float32)
     nearest, spreads = np.full_like(groups, NONE), np.zeros_like(gaps)
     if library.has_sequences:
@@ -64,7 +63,7 @@ def _check_sequences(
     nearest: Ints,
     spreads: Floats,
 ) -> None:
-    """A hit has `sizes` sequences from its first on."""
+    """Correct the arrays from `distances` on by each hit's sequences, which are the `sizes` rows from `firsts` on."""
     checked = np.empty(firsts.shape[1], np.float32)
     for read in range(len(firsts)):
         length, best = ones(plane_of(packed, read, SURE)), f32(FAR)

@@ -8,10 +8,10 @@ from taxastream.classify.search import FAR, Hits
 from taxastream.library.index import NONE
 from taxastream.sequence.taxonomy import RANKS, ROOT
 
-# A hit's vote falls by 1/e for each so much distance behind the best hit: a constant, and a share of the best's.
+# The distance behind the best hit over which a vote falls to 1/e: a constant, plus a share of the best hit's distance.
 VOTE_SCALE, VOTE_SCALE_SHARE = 0.0012, 0.06
 SUPPORT_POWER = 0.6
-LAST_VOTE = 12  # times that distance
+LAST_VOTE = 12  # a hit that is behind by this many times that distance has no vote
 RANK_COUNT = len(RANKS)
 MEASURES = ("share", "distance", "rival_distance", "log_votes", "log_rival_votes")  # of a rank's winner and its rivals
 SHARE, DISTANCE, RIVAL_DISTANCE, VOTES, RIVAL_VOTES = range(len(MEASURES))
@@ -39,7 +39,7 @@ def vote(hits: Hits, paths: Ints) -> tuple[Ints, Floats, Ints]:
 def _count(
     taxa: Ints, found: Bools, weights: Floats, distances: Floats, lineages: Ints, measures: Floats, chosen: Ints
 ) -> None:
-    """`taxa` is [read, hit, rank]."""
+    """Count the votes, into the arrays from `lineages` on. `taxa` is [read, hit, rank]."""
     count = weights.shape[1]
     running, at_rank = np.empty(count, np.float32), np.empty(count, np.int32)
     for read in range(len(taxa)):
@@ -59,7 +59,7 @@ def _count(
 
 @step
 def _winner(taxa: Ints, weights: Floats) -> int:
-    """A hit with no name at this rank has no vote on it."""
+    """The taxon with the most votes at one rank. A hit with no name there has no vote."""
     winner, most = ROOT, f32(0)
     for hit in range(len(taxa)):
         if (weights[hit] > 0) & (taxa[hit] != ROOT) & (taxa[hit] != winner):
@@ -73,7 +73,7 @@ def _winner(taxa: Ints, weights: Floats) -> int:
 
 @step
 def _measure(winner: int, taxa: Ints, weights: Floats, distances: Floats, measures: Floats) -> None:
-    """With no branch, since which hits are the winner's can't be foreseen."""
+    """Write the MEASURES of one rank. It has no branch, since which hits are the winner's can't be predicted."""
     own = rivals = f32(0)
     nearest = nearest_rival = f32(FAR)
     for hit in range(len(taxa)):

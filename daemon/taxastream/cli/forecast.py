@@ -15,6 +15,7 @@ def main(given: ForecastSettings) -> None:
     """Forecast along each sequence: its residuals, how much it surprises the model and where, and a plot."""
     from taxastream.forecast.model import Forecaster
     from taxastream.output.forecast import forecast_file
+    from taxastream.references.formats import read_fasta
     from taxastream_models import FORECASTER
 
-    forecast_file(given.fasta, Forecaster(given.forecaster or FORECASTER), given.output)
+    forecast_file(read_fasta(given.fasta), given.fasta, Forecaster(given.forecaster or FORECASTER), given.output)

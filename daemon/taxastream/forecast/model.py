@@ -30,7 +30,7 @@ class Forecaster:
         self.folder, self.version = folder, digest((folder / CODON_GRAPH).read_bytes())  # of what gives the surprise
         self.window: int = described["window"]
         self.horizon: int = described["horizon"]
-        self.barcodes: bool = described["barcodes"]  # it knows the places of the frame
+        self.barcodes: bool = described["barcodes"]  # it was trained on barcodes, so it uses codon numbers
 
     @cached_property
     def _fused(self) -> InferenceSession:
@@ -40,11 +40,11 @@ class Forecaster:
     def _codons(self) -> InferenceSession:
         return open_session(self.folder / CODON_GRAPH)
 
-    def codons(self, bases: Bytes, places: Ints) -> Floats:
-        """[record, step, codon]: the probabilities of each step, from its place and the steps before it."""
-        return np.asarray(self._codons.run(None, {"series": series_of(bases), "places": places})[0])
+    def codons(self, bases: Bytes, numbers: Ints) -> Floats:
+        """[record, codon, triplet]: the probabilities at each codon, from its number and the codons before it."""
+        return np.asarray(self._codons.run(None, {"series": series_of(bases), "places": numbers})[0])
 
-    def forecasts(self, series: Floats, places: Ints, origins: Ints) -> tuple[Floats, Floats]:
-        """[record, origin, horizon, series], each from the values before its origin; and the same as `codons`."""
-        forecasts, codons = self._fused.run(None, {"series": series, "places": places, "origins": origins})
+    def forecasts(self, series: Floats, numbers: Ints, origins: Ints) -> tuple[Floats, Floats]:
+        """Forecasts [record, origin, horizon, series], each from the values before its origin; and `codons`."""
+        forecasts, codons = self._fused.run(None, {"series": series, "places": numbers, "origins": origins})
         return forecasts, codons

@@ -1,20 +1,19 @@
-"""Three transforms from DNA to time series. Each is `value = KEEP * the value before + the step of the base`."""
+"""Three transforms from DNA to time series. In each, `value = KEEP * the value before + INCREMENTS[base]`."""
 
 import numpy as np
 
 from taxastream.base.arrays import Bytes, Floats
 from taxastream.base.jit import kernel
-from taxastream.sequence.alphabet import CODE
+from taxastream.sequence.alphabet import encode
 
 UNKNOWN = 4  # a base is 0 to 3 for A, G, C, T, or this
-BASE_OF = np.minimum(CODE, UNKNOWN)  # from ASCII
 
 SERIES = ("spectral", "cgr_x", "cgr_y", "z_purine", "z_amino", "z_weak")
 TRANSFORMS = {"spectral": slice(0, 1), "CGR": slice(1, 3), "Z-curve": slice(3, 6)}
 KEEP = np.array([0, 0.5, 0.5, 1, 1, 1], np.float32)
 START = np.array([0, 0.5, 0.5, 0, 0, 0], np.float32)
 CUMULATIVE = KEEP == 1
-STEPS = np.array(
+INCREMENTS = np.array(
     [
         [1, 0.0, 0.0, +1, +1, +1],
         [2, 0.5, 0.5, +1, -1, -1],
@@ -26,12 +25,12 @@ STEPS = np.array(
 )
 
 
-def encode(sequence: str) -> Bytes:
-    return BASE_OF.take(np.frombuffer(sequence.encode("ascii", "replace"), np.uint8))
+def bases_of(sequence: str) -> Bytes:
+    return np.minimum(encode(sequence), UNKNOWN)
 
 
 def series_of(bases: Bytes) -> Floats:
-    """From [record, base] to [record, base, series]."""
+    """The time series [record, base, series] of bases [record, base]."""
     series = np.empty((*bases.shape, len(SERIES)), np.float32)
     _walk(np.ascontiguousarray(bases), series)
     return series
@@ -43,5 +42,5 @@ def _walk(bases: Bytes, series: Floats) -> None:
         for each in range(len(KEEP)):
             value = START[each]
             for at in range(bases.shape[1]):
-                value = KEEP[each] * value + STEPS[bases[record, at], each]
+                value = KEEP[each] * value + INCREMENTS[bases[record, at], each]
                 series[record, at, each] = value

@@ -1,7 +1,7 @@
 """How much a barcode surprises the forecaster, and where.
 
-Most of a real barcode's news is at third positions, where anything goes, and so differs from one lineage to the next.
-The surprise counts only what blind mutation explains better than the forecaster does.
+Real barcodes vary most at third codon positions, by an amount that differs from one lineage to the next. So the
+surprise counts only what random mutation explains better than the forecaster does.
 """
 
 from collections.abc import Sequence
@@ -12,17 +12,16 @@ import numpy as np
 
 from taxastream.align.alignment import ProfileAlignment
 from taxastream.base.arrays import Floats
+from taxastream.forecast.codons import TRIPLETS, UNALIGNED, CodonSequence, split_aligned, triplets_of
 from taxastream.forecast.model import Forecaster
-from taxastream.forecast.reading import CODONS, UNPLACED, Reading, aligned, codons_of
-from taxastream.forecast.series import encode
+from taxastream.forecast.series import bases_of
 
-DECAY = 0.05  # of the bases of the copy that the forecast is compared with
-SPAN = 10  # codons, of the place of the surprise
+DECAY = 0.05  # the share of mutated bases in the decayed copy that a barcode is compared with
+SPAN = 10  # codons in the most surprising stretch
 AT_ONCE = 8  # sequences; more would leave the cache
 
 _BASE_DECAY = np.where(np.eye(4), 1 - DECAY, DECAY / 3)
-_CODON_DECAY = np.vstack([reduce(np.kron, [_BASE_DECAY] * 3), np.ones(CODONS)]).astype(np.float32)
-_ONES = np.ones(SPAN)
+_CODON_DECAY = np.vstack([reduce(np.kron, [_BASE_DECAY] * 3), np.ones(TRIPLETS)]).astype(np.float32)
 
 
 class Surprise(NamedTuple):
@@ -31,27 +30,28 @@ class Surprise(NamedTuple):
     end: int
 
 
-def surprise_of(reading: Reading, expected: Floats) -> Surprise | None:
-    """`expected` is [step, codon]. There is none for a sequence that has no whole codon in the frame."""
-    codons = codons_of(reading.bases)
-    if not len(steps := np.flatnonzero((codons < CODONS) & (reading.places != UNPLACED))):
+def surprise_of(codons: CodonSequence, expected: Floats) -> Surprise | None:
+    """A sequence's surprise, or None if it has no whole codon in the profile. `expected` is [codon, triplet]."""
+    triplets = triplets_of(codons.bases)
+    if not len(scored := np.flatnonzero((triplets < TRIPLETS) & (codons.numbers != UNALIGNED))):
         return None
-    as_copy = np.einsum("sc,sc->s", expected, _CODON_DECAY.take(codons, axis=0))
-    bits = np.log2(as_copy[steps] / (expected[steps, codons[steps]] + 1e-12))
-    first = int(np.convolve(bits, _ONES[: len(bits)], "valid").argmax())
-    ends = int(reading.source[3 * steps[first]]), int(reading.source[3 * steps[first : first + SPAN][-1] + 2])
-    return Surprise(round(float(bits.sum()), 1), min(ends) + 1, max(ends) + 1)
+    as_copy = np.einsum("sc,sc->s", expected, _CODON_DECAY.take(triplets, axis=0))
+    bits = np.log2(as_copy[scored] / (expected[scored, triplets[scored]] + 1e-12))
+    first = int(np.convolve(bits, np.ones(min(SPAN, len(bits))), "valid").argmax())
+    ends = int(codons.source[3 * scored[first]]), int(codons.source[3 * scored[first : first + SPAN][-1] + 2])
+    return Surprise(bits=round(float(bits.sum()), 1), start=min(ends) + 1, end=max(ends) + 1)
 
 
 def surprises(forecaster: Forecaster, sequences: Sequence[str], alignment: ProfileAlignment) -> list[Surprise | None]:
-    """The surprise of each sequence. Those of one length go through it together."""
-    readings = {row: aligned(encode(sequences[row]), alignment, row) for row in alignment.aligned.nonzero()[0].tolist()}
+    """The surprise of each sequence. Those of one length go through the forecaster together."""
     by_length: dict[int, list[int]] = {}
-    for row, reading in readings.items():
-        by_length.setdefault(len(reading.bases), []).append(row)
+    codons: dict[int, CodonSequence] = {}
+    for row in np.flatnonzero(alignment.aligned).tolist():
+        codons[row] = split_aligned(bases_of(sequences[row]), alignment, row)
+        by_length.setdefault(len(codons[row].bases), []).append(row)
     found: list[Surprise | None] = [None] * len(sequences)
     for rows in (alike[at : at + AT_ONCE] for alike in by_length.values() for at in range(0, len(alike), AT_ONCE)):
-        bases, places, _ = map(np.array, zip(*(readings[row] for row in rows), strict=True))
-        for row, expected in zip(rows, forecaster.codons(bases, places), strict=True):
-            found[row] = surprise_of(readings[row], expected)
+        bases, numbers = np.array([codons[row].bases for row in rows]), np.array([codons[row].numbers for row in rows])
+        for row, expected in zip(rows, forecaster.codons(bases, numbers), strict=True):
+            found[row] = surprise_of(codons[row], expected)
     return found

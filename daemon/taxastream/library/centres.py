@@ -1,4 +1,4 @@
-"""How close features are to the centres of an index's cells."""
+"""How close features are to the k-means centres of an index's lists."""
 
 from functools import cache
 
@@ -17,7 +17,7 @@ ZERO = 64  # features are halved into 7 bits, which no processor's integer produ
 
 @cache
 def _products() -> onnxruntime.InferenceSession:
-    """onnxruntime multiplies matrices of bytes four times as fast as NumPy does those of floats."""
+    """A product of byte matrices, which onnxruntime works out four times as fast as NumPy does one of floats."""
     return open_session(PRODUCTS)
 
 
@@ -28,9 +28,9 @@ class Centres:
         self._squares = squares.reshape(BLOCKS, BLOCK_FEATURES, -1).sum(axis=1)
 
     def closeness(self, features: Ints) -> Ints:
-        """[sequence, cell]: in proportion to the cosine over the sequence's blocks.
+        """[sequence, centre]: in proportion to the cosine over the sequence's blocks.
 
-        The lowest digit, in base MOST_CELLS, is the cell, so that finding the closest is one vectorised maximum.
+        The lowest digit, in base MOST_LISTS, is the centre's number, so that one vectorised maximum finds the closest.
         """
         rows = (features // np.int8(2) + np.int8(ZERO)).view(np.uint8)
         products: Ints = _products().run(None, {"rows": rows, "columns": self._columns})[0]
@@ -40,6 +40,7 @@ class Centres:
 
 @kernel
 def _scale(products: Ints, features: Ints, squares: Floats) -> None:
+    """Turn products into closeness: divide each by the length of its centre within the sequence's blocks."""
     scales, scaled_for = np.empty(squares.shape[1], np.float32), -1
     for row in range(len(products)):
         covered = 0
@@ -47,12 +48,12 @@ def _scale(products: Ints, features: Ints, squares: Floats) -> None:
             covered |= (features[row, block * BLOCK_FEATURES] != 0) << block
         if covered != scaled_for:
             scaled_for = covered
-            for cell in range(len(scales)):
-                scales[cell] = 1
+            for centre in range(len(scales)):
+                scales[centre] = 1
             for block in range(BLOCKS):
-                for cell in range(len(scales) * (covered >> block & 1)):
-                    scales[cell] += squares[block, cell]
-            for cell in range(len(scales)):
-                scales[cell] = f32(ZERO) / np.sqrt(scales[cell])
-        for cell in range(len(scales)):
-            products[row, cell] = i32(f32(products[row, cell]) * scales[cell]) * MOST_LISTS + cell
+                for centre in range(len(scales) * (covered >> block & 1)):
+                    scales[centre] += squares[block, centre]
+            for centre in range(len(scales)):
+                scales[centre] = f32(ZERO) / np.sqrt(scales[centre])
+        for centre in range(len(scales)):
+            products[row, centre] = i32(f32(products[row, centre]) * scales[centre]) * MOST_LISTS + centre

@@ -1,6 +1,6 @@
-"""Find the mean features that are nearest a read's.
+"""An inverted-file index, to find the mean features that are nearest a read's.
 
-The means are sorted into cells around k-means centres. A search goes through the cells from the nearest, ranks their
+The means are sorted into lists around k-means centres. A search goes through the lists from the nearest, ranks their
 means by how many features differ in sign from the read's, and takes the cosine of only the best of those.
 """
 
@@ -19,7 +19,7 @@ from taxastream.networks.features import WIDTH, cosine, signs
 NONE = -1
 FARTHEST = 2.0  # of 1 - cosine
 RIVAL_OVERLAP = 0.4  # of what the best match covers: a reference with less is too short to be its rival
-CLOSE = 0.14  # of the signs differ, at about 1.5% of the bases: after such a find the search is cut short
+CLOSE = 0.14  # of the signs differ, at about 1.5% of the bases: after such a match the search is cut short
 CLOSE_SHARE = 0.25  # of the effort
 
 
@@ -29,7 +29,7 @@ class Effort(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """[read, candidate], in no order."""
+    """The nearest means that a search found. Each field is [read, candidate], in no order."""
 
     groups: Ints  # rows of the index; NONE, at the end, where it has too few
     gaps: Floats  # 1 - cosine
@@ -38,9 +38,9 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class Index:
-    means: Ints  # [group, WIDTH], int8, sorted by cell
-    centres: Ints  # [cell, WIDTH], int8
-    starts: Ints  # [cell + 1]: the first group of each cell
+    means: Ints  # [group, WIDTH], int8, sorted by list
+    centres: Ints  # [list, WIDTH], int8
+    starts: Ints  # [list + 1]: the first group of each list
 
     @cached_property
     def _centres(self) -> Centres:
@@ -48,70 +48,64 @@ class Index:
 
     @cached_property
     def _signs(self) -> Words:
-        """[word, group]. Where a mean has no features, it takes the signs of its centre."""
+        """[word, group]: the signs of the means. Where a mean has no features, it takes those of its centre."""
         of_centres = np.repeat(signs(self.centres > 0), np.diff(self.starts), axis=0)
         return np.ascontiguousarray((signs(self.means > 0) | signs(self.means == 0) & of_centres).T)
 
     def nearest(self, features: Ints, effort: Effort) -> Candidates:
         shape = (len(features), effort.candidates)
-        groups, gaps, overlaps = (
-            np.full(shape, NONE, np.int32),
-            np.full(shape, FARTHEST, np.float32),
-            np.zeros(shape, np.float32),
-        )
-        queries = np.stack([signs(features > 0), signs(features != 0)], axis=1)
-        _scan_cells(queries, self._centres.closeness(features), self._signs, self.starts, effort.scanned, groups)
+        groups = np.full(shape, NONE, np.int32)
+        gaps, overlaps = np.full(shape, FARTHEST, np.float32), np.zeros(shape, np.float32)
+        positive, present, closeness = signs(features > 0), signs(features != 0), self._centres.closeness(features)
+        _scan_lists(positive, present, closeness, self._signs, self.starts, effort.scanned, groups)
         _cosines(features, self.means, groups, gaps, overlaps)
         return Candidates(groups, gaps, overlaps)
 
 
 @kernel
-def _scan_cells(queries: Words, closeness: Ints, others: Words, starts: Ints, effort: int, groups: Ints) -> None:
-    """`queries` is [read, (positive, present), word]."""
+def _scan_lists(
+    positive: Words, present: Words, closeness: Ints, means: Words, starts: Ints, effort: int, groups: Ints
+) -> None:
+    """Fill `groups` with the means whose signs differ least from each read's, among the lists nearest to it."""
     differing, rows = np.empty(2 * effort + LANES, np.int16), np.empty(2 * effort, np.int32)
-    for read in range(len(queries)):
-        present = 1
-        for word in range(queries.shape[2]):
-            present += i64(popcount(queries[read, 1, word]))
-        budget, scanned, fewest = min(2 * effort, effort * WIDTH // present), 0, WIDTH
+    for read in range(len(groups)):
+        width = 1
+        for word in range(present.shape[1]):
+            width += i64(popcount(present[read, word]))
+        budget, scanned, fewest = min(2 * effort, effort * WIDTH // width), 0, WIDTH
         for _ in range(closeness.shape[1]):
-            cell = _take_largest(closeness[read])
-            count = min(starts[cell + 1] - starts[cell], budget - scanned)
-            fewest = min(fewest, _differing_signs(queries[read], others, starts[cell], count, differing, rows, scanned))
-            scanned += count
-            if scanned >= budget * (CLOSE_SHARE if fewest < CLOSE * present else 1):
+            centre = _take_closest(closeness[read])
+            start, count = starts[centre], min(starts[centre + 1] - starts[centre], budget - scanned)
+            least = _compare_signs(positive[read], present[read], means, start, count, differing, rows, scanned)
+            fewest, scanned = min(fewest, least), scanned + count
+            if scanned >= budget * (CLOSE_SHARE if fewest < CLOSE * width else 1):
                 break
         _keep_fewest(differing, rows, scanned, groups[read])
 
 
 @step
-def _take_largest(cells: Ints) -> int:
+def _take_closest(closeness: Ints) -> int:
+    """The number of the closest centre, which is struck out for the next call."""
     largest = lowest = i32(-(2**31))
-    for cell in range(len(cells)):
-        largest = max(largest, cells[cell])
+    for centre in range(len(closeness)):
+        largest = max(largest, closeness[centre])
     taken: int = largest & (MOST_LISTS - 1)
-    cells[taken] = lowest
+    closeness[taken] = lowest
     return taken
 
 
 @step
-def _differing_signs(query: Words, others: Words, start: int, count: int, differing: Ints, rows: Ints, at: int) -> int:
-    """Write, from `at` on, the rows of `others` from `start` and how many of their signs differ. Returns the fewest."""
-    p0, p1, p2, p3, m0, m1, m2, m3 = (
-        query[0, 0],
-        query[0, 1],
-        query[0, 2],
-        query[0, 3],
-        query[1, 0],
-        query[1, 1],
-        query[1, 2],
-        query[1, 3],
-    )
+def _compare_signs(
+    positive: Words, present: Words, means: Words, start: int, count: int, differing: Ints, rows: Ints, at: int
+) -> int:
+    """Write, from `at` on, the rows of `means` from `start` and how many of their signs differ. Returns the fewest."""
+    p0, p1, p2, p3 = positive[0], positive[1], positive[2], positive[3]
+    m0, m1, m2, m3 = present[0], present[1], present[2], present[3]
     fewest = u64(WIDTH)
     for i in range(count):
         row, slot = u64(start + i), u64(at + i)
-        total = popcount((others[0, row] ^ p0) & m0) + popcount((others[1, row] ^ p1) & m1)
-        total += popcount((others[2, row] ^ p2) & m2) + popcount((others[3, row] ^ p3) & m3)
+        total = popcount((means[0, row] ^ p0) & m0) + popcount((means[1, row] ^ p1) & m1)
+        total += popcount((means[2, row] ^ p2) & m2) + popcount((means[3, row] ^ p3) & m3)
         differing[slot], rows[slot], fewest = total, row, min(fewest, total)
     return int(i64(fewest))
 

@@ -18,10 +18,12 @@ PRIOR_SPECIES = 20  # so that a few species say little of their order
 
 def neighbours_of(index: Index, groups: Ints) -> Ints:
     """These groups, and those that they may be a neighbour of."""
-    return np.setdiff1d(np.concatenate([groups, *(found.groups.ravel() for _, found in _around(index, groups))]), NONE)
+    near = [found.groups.ravel() for _, found in _search_chunks(index, groups)]
+    return np.setdiff1d(np.concatenate([groups, *near]), NONE)
 
 
-def _around(index: Index, groups: Ints) -> Iterator[tuple[Ints, Candidates]]:
+def _search_chunks(index: Index, groups: Ints) -> Iterator[tuple[Ints, Candidates]]:
+    """The groups in chunks, each with the candidates nearest to its means."""
     for some in np.array_split(groups, len(groups) // CHUNK + 1):
         yield some, index.nearest(index.means[some] * np.int8(READ_LEVELS // LIBRARY_LEVELS), EFFORT)
 
@@ -29,16 +31,16 @@ def _around(index: Index, groups: Ints) -> Iterator[tuple[Ints, Candidates]]:
 def neighbour_gaps(index: Index, paths: Ints, groups: Ints) -> Bytes:
     """[group, 4]: 1 - cosine to the nearest other group of its species, and of another species, genus and family."""
     gaps = np.empty((len(paths), 4), np.float32)
-    for own, found in _around(index, groups):
+    for own, found in _search_chunks(index, groups):
         others = (found.groups != NONE) & (found.groups != own[:, None]) & (found.overlaps >= RIVAL_OVERLAP)
-        apart = [paths[found.groups, rank] != paths[own, rank, None] for rank in (SPECIES, GENUS, FAMILY)]
-        for column, kind in enumerate([~apart[0], *apart]):
+        apart = {rank: paths[found.groups, rank] != paths[own, rank, None] for rank in (SPECIES, GENUS, FAMILY)}
+        for column, kind in enumerate([~apart[SPECIES], *apart.values()]):
             gaps[own, column] = found.gaps.min(axis=1, where=others & kind, initial=1)
     return np.asarray(np.round(STEPS * np.sqrt(gaps[groups].clip(0))), np.uint8)
 
 
 def traits(paths: Ints, records: Ints, stored_gaps: Bytes) -> NamedColumns:
-    """A row for each group. A gap is 1 - cosine to the nearest group of a kind."""
+    """The calibrator's inputs about each group, a row each. A gap is 1 - cosine to the nearest group of a kind."""
     own_gap, species_gap, genus_gap, family_gap = (stored_gaps.T / np.float32(STEPS)) ** 2
     family, genus, species = paths[:, FAMILY], paths[:, GENUS], paths[:, SPECIES]
 

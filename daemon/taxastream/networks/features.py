@@ -1,6 +1,6 @@
-"""The model's features, as the search holds them.
+"""The network's features, quantised for the search.
 
-Each block of the frame has features of its own, so a part of the barcode is compared with the same part of a
+Each block of the profile has features of its own, so a part of the barcode is compared with the same part of a
 reference. Features are odd integers, and 0 in a block that the sequence doesn't cover.
 """
 
@@ -13,38 +13,37 @@ from taxastream.sequence.alphabet import MISSING
 from taxastream.sequence.coi import PROFILE_LENGTH
 
 BLOCK = 27  # bases
-LEAD = 5  # empty cells before the frame: blocks then start on a codon, and the usual inserts near a block's start
+LEAD = 5  # padding before the profile: blocks then start on a codon, and the usual inserts near a block's start
 BLOCKS = 25
 BLOCK_FEATURES = 10
 WIDTH = 256  # BLOCKS * BLOCK_FEATURES, padded to whole words of signs
-MOST_MISSING = 6  # cells of a block that counts as covered
+MOST_MISSING = 6  # bases, of a block that counts as covered
 DISTANCE_SCALE = 0.16  # training makes 1 - cosine about tanh(mismatch rate / this)
 READ_LEVELS, LIBRARY_LEVELS = 128, 16
 
-
 _EDGES = (np.arange(BLOCKS + 1) * BLOCK - LEAD).clip(0, PROFILE_LENGTH)
-_FIRST_LANES = np.minimum(_EDGES[:-1], PROFILE_LENGTH - LANES)  # [block]: where lanes that hold it start in the frame
+_FIRST_LANES = np.minimum(_EDGES[:-1], PROFILE_LENGTH - LANES)  # [block]: the first position of the lanes that hold it
 _OWN_LANES = (1 << _EDGES[1:] - _FIRST_LANES) - (1 << _EDGES[:-1] - _FIRST_LANES)
 
 
-def covered_blocks(frames: Bytes) -> Bools:
-    """[frame, block]"""
-    covered = np.empty((len(frames), BLOCKS), np.bool_)
-    _cover(np.ascontiguousarray(frames), covered)
+def covered_blocks(codes: Bytes) -> Bools:
+    """[sequence, block]: whether the block lacks at most MOST_MISSING bases."""
+    covered = np.empty((len(codes), BLOCKS), np.bool_)
+    _cover(np.ascontiguousarray(codes), covered)
     return covered
 
 
 @kernel
-def _cover(frames: Bytes, covered: Bools) -> None:
-    for frame in range(len(frames)):
+def _cover(codes: Bytes, covered: Bools) -> None:
+    for row in range(len(codes)):
         for block in range(BLOCKS):
-            missing = at_least(load(frames, frame * PROFILE_LENGTH + _FIRST_LANES[block]), spread(MISSING))
-            covered[frame, block] = popcount(missing & _OWN_LANES[block]) <= MOST_MISSING
+            missing = at_least(load(codes, row * PROFILE_LENGTH + _FIRST_LANES[block]), spread(MISSING))
+            covered[row, block] = popcount(missing & _OWN_LANES[block]) <= MOST_MISSING
 
 
 @kernel
 def quantise(features: Floats, covered: Bools, levels: int) -> Ints:
-    """From [sequence, block, feature] between -1 and 1 to [sequence, WIDTH]."""
+    """From features [sequence, block, feature] between -1 and 1 to odd integers [sequence, WIDTH]."""
     rows, half = np.zeros((len(features), WIDTH), np.int8), levels // 2
     for row in range(len(features)):
         for block in range(BLOCKS):
@@ -56,7 +55,7 @@ def quantise(features: Floats, covered: Bools, levels: int) -> Ints:
 
 
 def signs(flags: Bools) -> Words:
-    """From [sequence, WIDTH] to [sequence, word]."""
+    """Flags [sequence, WIDTH] packed into bits [sequence, word]."""
     return np.packbits(flags, axis=1).view(np.uint64)
 
 

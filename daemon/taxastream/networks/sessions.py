@@ -45,7 +45,7 @@ class Graph:
         self.width: int = self._input.shape[1]
 
     def __call__(self, rows: np.ndarray) -> Floats:
-        """Binding an input copies it to the device, and each run writes straight to its part of the result.
+        """The output for each row. Binding an input copies it to the device, and each run writes into the result.
 
         Each call has its own binding, and a run lets go of the GIL, so other threads prepare their batches meanwhile.
         """
@@ -80,6 +80,6 @@ def _on_cuda(path: Path) -> Graph:
     ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")  # no driver: skip loading a gigabyte
     onnxruntime.preload_dlls()
     graph = Graph(path, "cuda")
-    if graph.device != "cuda":  # onnxruntime takes the CPU without a word
+    if graph.device != "cuda":  # onnxruntime takes the CPU silently
         raise RuntimeError("its libraries are missing or don't fit the driver; install the `gpu` extra")
     return graph

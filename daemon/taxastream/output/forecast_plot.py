@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 
 from taxastream.base.arrays import Floats
 from taxastream.base.files import replacing
-from taxastream.forecast.base_scores import Along
+from taxastream.forecast.base_scores import BaseScores
 from taxastream.forecast.series import TRANSFORMS
 from taxastream.forecast.surprise import Surprise
 
-POINTS, LEAST_BIN = 300, 9  # of a curve; bases
+POINTS, LEAST_BIN = 300, 9  # the points of a curve; the fewest bases in one
 STYLES = (("#0072b2", "-"), ("#e69f00", "--"), ("#009e73", ":"))
 LONGEST_TITLE = 70
 
@@ -23,26 +23,29 @@ LONGEST_TITLE = 70
 class Panel(NamedTuple):
     name: str
     surprise: Surprise | None
-    curves: Floats  # [position, bits, then the squared residual of each transform; bin]
+    positions: Floats  # [bin]
+    bits: Floats  # [bin]
+    squares: Sequence[Floats]  # [transform][bin]: the mean squared residual
 
     @classmethod
-    def of(cls, name: str, along: Along) -> Self:
-        known = ~np.isnan(along.bits)
-        squares = [np.square(along.residuals[:, part]).mean(axis=1) for part in TRANSFORMS.values()]
-        rows = np.stack([along.positions, along.bits, *squares])[:, known]
+    def of(cls, name: str, scores: BaseScores) -> Self:
+        known = ~np.isnan(scores.bits)
+        squares = [np.square(scores.residuals[:, part]).mean(axis=1) for part in TRANSFORMS.values()]
+        rows = np.stack([scores.positions, scores.bits, *squares])[:, known]
         size = max(LEAST_BIN, rows.shape[1] // POINTS)
         whole = rows[:, : rows.shape[1] // size * size].reshape(len(rows), rows.shape[1] // size, size)
-        return cls(name, along.surprise, whole.mean(axis=2))
+        positions, bits, *squares = whole.mean(axis=2)
+        return cls(name, scores.surprise, positions, bits, squares)
 
 
 def plot(panels: Sequence[Panel], title: str, path: Path) -> None:
-    # Names are neither formulas nor outlines. The viewer's fonts draw them, so it doesn't matter what ours lack.
+    # Names stay plain text, not formulas or outlines. The viewer's fonts draw them, so glyphs that ours lack are fine.
     with rc_context({"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure(figsize=(11, (height := 1.2 + 1.7 * len(panels))))
         margins = {"left": 0.06, "right": 0.98, "top": 1 - 0.85 / height, "bottom": 0.5 / height, "hspace": 0.55}
         grid = figure.subplots(len(panels), 2, squeeze=False, gridspec_kw=margins)
-        for (name, surprise, (positions, bits, *squares)), (left, right) in zip(panels, grid, strict=True):
+        for (name, surprise, positions, bits, squares), (left, right) in zip(panels, grid, strict=True):
             shown = "".join(letter if letter.isprintable() else " " for letter in name[:LONGEST_TITLE])
             left.set_title(shown + (f": surprise {surprise.bits:+.1f} bits" if surprise else ""), loc="left")
             left.plot(positions, bits, color="#332288")

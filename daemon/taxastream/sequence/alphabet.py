@@ -1,4 +1,4 @@
-"""Bases as small numbers.
+"""Base codes: bases as small numbers.
 
 A base code is 0 to 3 for A, G, C, T (so the high bit tells a transversion, and 3 - code is the complement), plus DOUBT
 where the base lies beside an indel or has a low quality, or MISSING where there is no base.

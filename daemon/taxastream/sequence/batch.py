@@ -1,4 +1,4 @@
-"""The unit of work: some hundreds of reads as a few arrays."""
+"""A batch of reads, the unit of work: some hundreds of reads as a few arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class ReadBatch:
 
 
 def batch_of(sequences: Sequence[str]) -> ReadBatch:
-    """Sequences that have no ids, sample or qualities, such as references or consensus sequences."""
+    """A batch of sequences that have no ids, sample or qualities, such as references or consensus sequences."""
     return ReadBatch.of("sequences", [""] * len(sequences), sequences)
 
 
@@ -51,7 +51,7 @@ def _ascii(texts: Sequence[str]) -> Bytes:
 
 
 def joined(batches: Sequence[ReadBatch]) -> ReadBatch:
-    """All of them must have qualities, or none."""
+    """The batches as one. All of them must have qualities, or none."""
     if len(batches) == 1:
         return batches[0]
     samples: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Frames as bit planes, on which mismatches are counted 64 bases at once."""
+"""Aligned sequences packed into bit planes, on which mismatches are counted 64 bases at once."""
 
 from typing import Any
 
@@ -15,45 +15,45 @@ WORDS = -(-PROFILE_LENGTH // 64)  # of a plane
 plane_of = bits_loader(WORDS)
 
 
-def pack(frames: Bytes) -> Words:
-    """[frame, plane, word]; a reference needs only the planes before SURE."""
-    cells = np.full((len(frames), WORDS * 64), MISSING, np.uint8)
-    cells[:, :PROFILE_LENGTH] = frames
-    return _planes(cells.view(np.uint64)).view(np.uint64)
+def pack(codes: Bytes) -> Words:
+    """From base codes [sequence, position] to [sequence, plane, word]. A reference needs the planes before SURE."""
+    padded = np.full((len(codes), WORDS * 64), MISSING, np.uint8)
+    padded[:, :PROFILE_LENGTH] = codes
+    return _planes(padded.view(np.uint64)).view(np.uint64)
 
 
 @kernel
 def _planes(eights: Words) -> Bytes:
-    """From eight cells to a byte of each plane: a multiplication gathers one bit of each into the top byte."""
+    """From eight base codes to a byte of each plane: a multiplication gathers one bit of each into the top byte."""
     planes = np.empty((len(eights), 4, WORDS * 8), np.uint8)
     lowest, gather = u64(0x0101010101010101), u64(0x0102040810204080)
-    for frame in range(len(eights)):
+    for sequence in range(len(eights)):
         for at in range(eights.shape[1]):
-            cells = eights[frame, at]
-            covered = ~(cells // u64(MISSING))
-            for plane, bits in enumerate((cells, cells >> u64(1), covered, covered & ~(cells // u64(DOUBT)))):
-                planes[frame, plane, at] = (bits & lowest) * gather >> u64(56)
+            codes = eights[sequence, at]
+            covered = ~(codes // u64(MISSING))
+            for plane, bits in enumerate((codes, codes >> u64(1), covered, covered & ~(codes // u64(DOUBT)))):
+                planes[sequence, plane, at] = (bits & lowest) * gather >> u64(56)
     return planes
 
 
 def unpack(planes: Words) -> Bytes:
-    """Frames again, without DOUBT."""
-    cells = np.unpackbits(planes.view(np.uint8), axis=2, count=PROFILE_LENGTH, bitorder="little")
-    return np.where(cells[:, COVERED], cells[:, LOW] + 2 * cells[:, HIGH], np.uint8(MISSING))
+    """The base codes of packed sequences, without DOUBT."""
+    bits = np.unpackbits(planes.view(np.uint8), axis=2, count=PROFILE_LENGTH, bitorder="little")
+    return np.where(bits[:, COVERED], bits[:, LOW] + 2 * bits[:, HIGH], np.uint8(MISSING))
 
 
 @step
-def unlike(firsts: Words, first: int, seconds: Words, second: int) -> Any:
-    """The plane of where two packed frames have other bases. It means nothing where either has none."""
+def mismatch_bits(firsts: Words, first: int, seconds: Words, second: int) -> Any:
+    """A bit for each position at which two packed sequences differ. It means nothing where either has no base."""
     low = plane_of(firsts, first, LOW) ^ plane_of(seconds, second, LOW)
     return low | plane_of(firsts, first, HIGH) ^ plane_of(seconds, second, HIGH)
 
 
 @step
 def mismatches(firsts: Words, first: int, seconds: Words, second: int, plane: int) -> tuple[int, int]:
-    """At how many positions two packed frames differ, and how many were compared.
+    """Mismatches between two packed sequences, and the number of positions compared.
 
     Compares what `plane` (COVERED or SURE) marks in `firsts[first]` and `seconds[second]` covers.
     """
     shared = plane_of(firsts, first, plane) & plane_of(seconds, second, COVERED)
-    return ones(unlike(firsts, first, seconds, second) & shared), ones(shared)
+    return ones(mismatch_bits(firsts, first, seconds, second) & shared), ones(shared)

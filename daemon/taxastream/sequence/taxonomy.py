@@ -16,7 +16,7 @@ Lineage = tuple[str, ...]  # a name per rank, empty where that rank has none
 
 
 class Taxonomy:
-    """A taxon is a number. It stands for a whole lineage, so one name on two branches is two taxa."""
+    """Taxa by number. A taxon stands for a whole lineage, so one name on two branches is two taxa."""
 
     def __init__(self, names: Sequence[str], paths: Ints) -> None:
         self.names = names  # [taxon]; ROOT has the empty name

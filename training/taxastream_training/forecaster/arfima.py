@@ -10,7 +10,7 @@ from scipy.special import binom
 from taxastream.base.arrays import Floats
 from taxastream_training.forecaster.swarm import swarm
 
-BOUNDS = ((0, 9), (-0.49, 0.49), (0, 3))
+BOUNDS = ((0, 9), (-0.49, 0.49), (0, 3))  # of p, d and q
 PARTICLES, MOVES = 8, 5
 LONG_ORDER = 12  # of the autoregression whose residuals stand in for the shocks
 
@@ -64,7 +64,8 @@ def forecasting(weights: Floats, horizon: int) -> Floats:
 
 def choose_order(training: Floats, validation: Floats, window: int, horizon: int, seed: int) -> Order:
     def order_at(point: list[float]) -> Order:
-        return Order(round(point[0]), round(point[1], 3), round(point[2]))
+        p, d, q = point
+        return Order(p=round(p), d=round(d, 3), q=round(q))
 
     def cost(point: list[float]) -> float:
         made = validation[:, :window] @ forecasting(autoregression(training, order_at(point), window), horizon)

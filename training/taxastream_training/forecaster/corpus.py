@@ -15,37 +15,39 @@ from taxastream.base.arrays import Bytes, Floats, Ints
 from taxastream.base.errors import InputError
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.model import PROFILE
-from taxastream.forecast.reading import UNPLACED, Reading, aligned, unplaced
-from taxastream.forecast.series import UNKNOWN, encode, series_of
+from taxastream.forecast.codons import UNALIGNED, CodonSequence, split_aligned, split_unaligned
+from taxastream.forecast.series import UNKNOWN, bases_of, series_of
 from taxastream.references.formats import Record, read_fasta, usable_references
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.taxonomy import FAMILY
 from taxastream_models import CLASSIFIER
-from taxastream_training.examples import as_batch, record_weights
+from taxastream_training.examples import record_weights
 
+TRAINING, VALIDATION, TEST = range(3)
 SPLIT = (0, 0.7, 0.85, 1)
 LONGEST_BARCODE = 2000  # bases: the whole gene, and no mitogenome
-NOISE = 0.02  # of the barcodes in training are shuffled and have no places, so that it claims nothing outside COI
+NOISE = 0.02  # of the barcodes in training are shuffled and count as unaligned, so that it claims nothing outside COI
 
 
 class Records(NamedTuple):
     bases: Bytes  # [record, base]
-    places: Ints  # [record, step]
+    numbers: Ints  # [record, codon]: see CodonSequence
     series: Floats  # [record, base, series]
 
 
 @dataclass(frozen=True)
 class Part:
-    """A span of steps from each of some sequences."""
+    """The training, validation or test part: a span of codons from each of some sequences."""
 
     bases: list[Bytes]  # of the whole sequence, since a series runs on from its start
-    places: list[Ints]
+    numbers: list[Ints]
     spans: Ints  # [sequence, 2]
     weights: Floats  # [sequence]: its chance of being drawn
 
     @property
     def aligned(self) -> bool:
-        """They are barcodes."""
-        return bool((self.places[0] != UNPLACED).any())
+        """Whether the sequences are barcodes."""
+        return bool((self.numbers[0] != UNALIGNED).any())
 
     def _drawn(self, count: int, rng: np.random.Generator) -> list[int]:
         summed = self.weights.cumsum()
@@ -53,36 +55,36 @@ class Part:
 
     def draw(self, count: int, length: int, rng: np.random.Generator) -> Records:
         """Records from anywhere, whose series start with them. Unknown bases fill up a sequence that is too short."""
-        steps = -(-length // 3)
-        bases, places = np.full((count, 3 * steps), UNKNOWN, np.uint8), np.full((count, steps), UNPLACED)
+        codons = -(-length // 3)
+        bases, numbers = np.full((count, 3 * codons), UNKNOWN, np.uint8), np.full((count, codons), UNALIGNED)
         for row, (sequence, share) in enumerate(zip(self._drawn(count, rng), rng.random(count), strict=True)):
             first, end = self.spans[sequence].tolist()
-            first += int(share * max(end - first - steps + 1, 0))
-            end = min(end, first + steps)
+            first += int(share * max(end - first - codons + 1, 0))
+            end = min(end, first + codons)
             bases[row, : 3 * (end - first)] = self.bases[sequence][3 * first : 3 * end]
-            places[row, : end - first] = self.places[sequence][first:end]
-        return Records(bases, places, series_of(bases))
+            numbers[row, : end - first] = self.numbers[sequence][first:end]
+        return Records(bases, numbers, series_of(bases))
 
     def cut(self, length: int) -> Records:
         """Each span as records, end to end. Those with an unknown base are left out."""
-        steps, parts = -(-length // 3), []
-        for bases, places, (first, end) in zip(self.bases, self.places, self.spans.tolist(), strict=True):
-            starts = np.arange(first, end - steps + 1, steps)[:, None]
-            at = 3 * starts + np.arange(3 * steps)
-            parts.append((bases[at], places[starts + np.arange(steps)], series_of(bases[None])[0, at]))
-        whole = Records(*map(np.concatenate, zip(*parts, strict=True)))
-        known = (whole.bases != UNKNOWN).all(axis=1)
-        return Records(whole.bases[known], whole.places[known], whole.series[known])
+        codons, parts = -(-length // 3), []
+        for bases, numbers, (first, end) in zip(self.bases, self.numbers, self.spans.tolist(), strict=True):
+            starts = np.arange(first, end - codons + 1, codons)[:, None]
+            at = 3 * starts + np.arange(3 * codons)
+            parts.append((bases[at], numbers[starts + np.arange(codons)], series_of(bases[None])[0, at]))
+        all_bases, all_numbers, all_series = map(np.concatenate, zip(*parts, strict=True))
+        known = (all_bases != UNKNOWN).all(axis=1)
+        return Records(bases=all_bases[known], numbers=all_numbers[known], series=all_series[known])
 
     def only(self, rows: Sequence[int]) -> Self:
-        bases, places = [self.bases[row] for row in rows], [self.places[row] for row in rows]
-        return type(self)(bases, places, self.spans[list(rows)], np.ones(len(rows)))
+        bases, numbers = [self.bases[row] for row in rows], [self.numbers[row] for row in rows]
+        return type(self)(bases, numbers, self.spans[list(rows)], np.ones(len(rows)))
 
     def at_most(self, count: int) -> Self:
         return self if len(self.bases) <= count else self.only(self._drawn(count, np.random.default_rng(0)))
 
     def shuffled(self, rng: np.random.Generator) -> Self:
-        """Each span keeps its bases, so the composition and the drift of the Z-curve are all that is left to learn."""
+        """The part with each span's bases shuffled: only composition and the Z-curve's drift are left to learn."""
         mixed = [bases.copy() for bases in self.bases]
         for bases, (first, end) in zip(mixed, self.spans.tolist(), strict=True):
             known = 3 * first + np.flatnonzero(bases[3 * first : 3 * end] != UNKNOWN)
@@ -100,9 +102,9 @@ class Corpus(NamedTuple):
 
 
 def read_corpus(paths: Sequence[Path], length: int) -> Corpus:
-    """They are barcodes if most of the first sequences are little else than COI. `length` is that of a record."""
+    """The corpus for records of `length` bases: of barcodes if most of the first sequences are little else than COI."""
     first = [sequence for _, sequence in islice(read_fasta(paths[0]), 100)]
-    if np.mean(_place(first).aligned & (np.array(list(map(len, first))) <= LONGEST_BARCODE)) > 0.5:
+    if np.mean(_align(first).aligned & (np.array(list(map(len, first))) <= LONGEST_BARCODE)) > 0.5:
         corpus = by_family(usable_references(paths, Classifier.open(device="cpu").taxonomy))
     else:
         corpus = in_order([sequence for path in paths for _, sequence in read_fasta(path)], length)
@@ -116,38 +118,38 @@ def read_corpus(paths: Sequence[Path], length: int) -> Corpus:
 
 
 def in_order(sequences: Sequence[str], length: int) -> Corpus:
-    """Each sequence is split along its length, between records."""
-    readings = [unplaced(encode(sequence)) for sequence in sequences]
-    records = np.array([len(sequence) // 3 for sequence in sequences]) // (steps := -(-length // 3))
-    edges = [steps * np.round(share * records).astype(int) for share in SPLIT]
-    return Corpus(*(_part(readings, end - first, np.column_stack([first, end])) for first, end in pairwise(edges)))
+    """A corpus in which each sequence is split along its length, between records."""
+    split = [split_unaligned(bases_of(sequence)) for sequence in sequences]
+    records = np.array([len(sequence) // 3 for sequence in sequences]) // (codons := -(-length // 3))
+    edges = [codons * np.round(share * records).astype(int) for share in SPLIT]
+    return Corpus(*(_part(split, end - first, np.column_stack([first, end])) for first, end in pairwise(edges)))
 
 
 def family_part(record: Record) -> int:
-    """0 for training, 1 for validation and 2 for the test. It goes by the name alone, so no seed moves a family."""
+    """TRAINING, VALIDATION or TEST, by the family's name alone, so that no seed moves a family."""
     return int(np.searchsorted(SPLIT, zlib.crc32(record.lineage[FAMILY].encode()) / 2**32, "right")) - 1
 
 
 def by_family(records: Sequence[Record]) -> Corpus:
-    """Barcodes are split by family, since the next one in a file is often the same."""
+    """A corpus of barcodes, split by family, since the next one in a file is often the same."""
     records = list({record.sequence: record for record in records}.values())
-    alignment = _place([record.sequence for record in records])
-    numbers, parts = np.where(alignment.aligned, [family_part(record) for record in records], -1), []
-    for number in range(len(Corpus._fields)):
-        rows = np.flatnonzero(numbers == number).tolist()
-        readings = [aligned(encode(records[row].sequence), alignment, row)[:2] for row in rows]
+    alignment = _align([record.sequence for record in records])
+    part_of, parts = np.where(alignment.aligned, [family_part(record) for record in records], -1), []
+    for part in (TRAINING, VALIDATION, TEST):
+        rows = np.flatnonzero(part_of == part).tolist()
+        split = [split_aligned(bases_of(records[row].sequence), alignment, row) for row in rows]
         weights = record_weights([records[row] for row in rows]) if rows else np.empty(0)
-        if number == 0 and rows:
+        if part == TRAINING and rows:
             rng = np.random.default_rng(0)
-            noise = [unplaced(rng.permutation(bases))[:2] for bases, _ in readings[:: round(1 / NOISE)]]
-            readings, weights = readings + noise, np.append(weights, np.full(len(noise), NOISE / len(noise)))
-        parts.append(_part(readings, weights, np.array([(0, len(places)) for _, places in readings])))
+            noise = [split_unaligned(rng.permutation(each.bases)) for each in split[:: round(1 / NOISE)]]
+            split, weights = split + noise, np.append(weights, np.full(len(noise), NOISE / len(noise)))
+        parts.append(_part(split, weights, np.array([(0, len(each.numbers)) for each in split])))
     return Corpus(*parts)
 
 
-def _place(sequences: Sequence[str]) -> ProfileAlignment:
-    return align_reads(as_batch(sequences), Profile.load(CLASSIFIER / PROFILE))
+def _align(sequences: Sequence[str]) -> ProfileAlignment:
+    return align_reads(batch_of(sequences), Profile.load(CLASSIFIER / PROFILE))
 
 
-def _part(readings: Sequence[Reading | tuple[Bytes, Ints]], weights: Floats, spans: Ints) -> Part:
-    return Part([each[0] for each in readings], [each[1].astype(np.int16) for each in readings], spans, weights)
+def _part(split: Sequence[CodonSequence], weights: Floats, spans: Ints) -> Part:
+    return Part([each.bases for each in split], [each.numbers.astype(np.int16) for each in split], spans, weights)

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from taxastream.forecast.reading import CODONS, codons_of
+from taxastream.forecast.codons import TRIPLETS, triplets_of
 from taxastream.forecast.series import UNKNOWN
 from taxastream_training.folder import once
 from taxastream_training.forecaster import arfima
@@ -30,6 +31,13 @@ TRIAL_SHARE, LONGEST_TRIAL = 0.25, 500  # a particle's steps
 ROUND_SHARE, MOST_ROUNDS, LEAST_GAIN = 0.1, 5, 0.003  # of pre-training
 
 
+class Samples(NamedTuple):
+    """Records to fit by, and records to judge by."""
+
+    training: Records
+    validation: Records
+
+
 @dataclass(frozen=True)
 class Fitter:
     corpus: Corpus
@@ -46,18 +54,18 @@ class Fitter:
 
     @cached_property
     def lengths(self) -> list[int]:
-        """Of the records in training."""
+        """The lengths of the records in training."""
         return [self.length, *(max(length, self.length) for length in self.longer)]
 
     @cached_property
-    def samples(self) -> list[Records]:
-        """Of the training part and the validation part."""
-        rng = np.random.default_rng(self.seed)
-        return [part.draw(SAMPLE_BASES // self.length + 1, self.length, rng) for part in self.corpus[:2]]
+    def samples(self) -> Samples:
+        count, rng = SAMPLE_BASES // self.length + 1, np.random.default_rng(self.seed)
+        training = self.corpus.training.draw(count, self.length, rng)
+        return Samples(training, validation=self.corpus.validation.draw(count, self.length, rng))
 
     @cached_property
     def scale(self) -> Scale:
-        return Scale(torch.from_numpy(self.samples[0].series))
+        return Scale(torch.from_numpy(self.samples.training.series))
 
     def normalised(self, records: Records) -> Tensor:
         values: Tensor = self.scale(torch.from_numpy(records.series))
@@ -71,18 +79,19 @@ class Fitter:
                 for own, held in zip(training, validation, strict=True)
             ]
 
-        return [Order(*order) for order in once(self.folder / "orders.json", choose)]
+        return [Order(p=p, d=d, q=q) for p, d, q in once(self.folder / "orders.json", choose)]
 
     def filter(self, orders: list[Order]) -> Tensor:
-        values = self.normalised(self.samples[0]).numpy()
+        values = self.normalised(self.samples.training).numpy()
         weights = [arfima.autoregression(values[..., each], order, self.window) for each, order in enumerate(orders)]
         return torch.from_numpy(np.stack([arfima.forecasting(each, self.horizon) for each in weights])).float()
 
     def shape(self, convolution: bool = True) -> Shape:
-        """The best of the swarm's short trainings, on the validation part."""
+        """The shape that does best on the validation part, in the swarm's short trainings."""
 
         def shape_at(point: list[float]) -> Shape:
-            return Shape(round(10 ** point[0], 5), 8 * round(point[1] / 8), round(point[2]) * convolution)
+            log_rate, units, codons = point
+            return Shape(rate=round(10**log_rate, 5), units=8 * round(units / 8), codons=round(codons) * convolution)
 
         def cost(point: list[float]) -> float:
             network, steps = self._new(shape := shape_at(point)), min(self._share(TRIAL_SHARE), LONGEST_TRIAL)
@@ -90,10 +99,11 @@ class Fitter:
             return self._validate(network)
 
         path = self.folder / f"shape{'' if convolution else '-plain'}.json"
-        return Shape(*once(path, lambda: shape_at(swarm(cost, BOUNDS, PARTICLES, MOVES, self.seed))))
+        rate, units, codons = once(path, lambda: shape_at(swarm(cost, BOUNDS, PARTICLES, MOVES, self.seed)))
+        return Shape(rate=rate, units=units, codons=codons)
 
     def network(self, name: str, shape: Shape, pretrained: bool = True) -> tuple[Network, int]:
-        """And its rounds of self-adaptive pre-training: it learns the next codon alone, for as long as that pays."""
+        """A trained network, and its rounds of self-adaptive pre-training: on the next codon, while that pays."""
         network, rounds, last = self._new(shape), 0, np.inf
         while pretrained and rounds < MOST_ROUNDS:
             rounds += 1
@@ -107,10 +117,10 @@ class Fitter:
 
     @torch.no_grad()
     def fused(self, orders: list[Order], network: Network) -> Fused:
-        """For each series and distance ahead, the weights of least squared error on the validation part."""
-        model, records = Fused(self.scale, self.filter(orders), network), self.samples[1]
-        series, places = torch.from_numpy(records.series), torch.from_numpy(records.places)
-        single, multi, _ = model.modules_at(series, places, torch.tensor([self.window]))
+        """The whole model, with the least-squares weights for each series and distance on the validation part."""
+        model, records = Fused(self.scale, self.filter(orders), network), self.samples.validation
+        series, numbers = torch.from_numpy(records.series), torch.from_numpy(records.numbers)
+        single, multi, _ = model.modules_at(series, numbers, torch.tensor([self.window]))
         known = torch.from_numpy((records.bases[:, self.window : self.length] != UNKNOWN).all(axis=1))
         apart, missed = (multi - single)[known, 0], (series[:, self.window : self.length] - single[:, 0])[known]
         model.share = ((apart * missed).sum(0) / apart.square().sum(0).clamp(min=1e-9)).clamp(0, 1)
@@ -136,14 +146,14 @@ class Fitter:
 
     @torch.no_grad()
     def _validate(self, network: Network, regression: bool = True) -> float:
-        return self._loss(network, self.samples[1], torch.tensor([self.window]) if regression else None).item()
+        return self._loss(network, self.samples.validation, torch.tensor([self.window]) if regression else None).item()
 
     def _loss(self, network: Network, records: Records, origins: Tensor | None) -> Tensor:
         """Cross-entropy of the next codon, and the squared error of the forecasts from these origins."""
-        values, places = self.normalised(records), torch.from_numpy(records.places)
-        states, codons = network(values, places), torch.from_numpy(codons_of(records.bases))
-        logits = network.codon_logits(states, places).flatten(0, 1)
-        loss = functional.cross_entropy(logits, codons.flatten(), ignore_index=CODONS).nan_to_num()
+        values, numbers = self.normalised(records), torch.from_numpy(records.numbers)
+        states, triplets = network(values, numbers), torch.from_numpy(triplets_of(records.bases))
+        logits = network.codon_logits(states, numbers).flatten(0, 1)
+        loss = functional.cross_entropy(logits, triplets.flatten(), ignore_index=TRIPLETS).nan_to_num()
         if origins is None:
             return loss
         ahead = origins[:, None] + torch.arange(self.horizon)

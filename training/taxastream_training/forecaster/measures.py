@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from taxastream.base.arrays import Floats, Ints
-from taxastream.forecast.reading import next_bases
-from taxastream.forecast.series import CUMULATIVE, STEPS, TRANSFORMS, UNKNOWN
+from taxastream.forecast.codons import next_bases
+from taxastream.forecast.series import CUMULATIVE, INCREMENTS, TRANSFORMS, UNKNOWN
 from taxastream_training.forecaster.corpus import Records
 from taxastream_training.forecaster.fitting import Fitter
 from taxastream_training.forecaster.markov import Chains
@@ -18,7 +19,7 @@ from taxastream_training.forecaster.network import Fused
 Scores = dict[str, float]
 
 MOST_SEQUENCES = 2000  # of a part, drawn as in training
-HIGHEST_ORDER, HIGHEST_BY_PLACE = 8, 5
+HIGHEST_ORDER, HIGHEST_BY_POSITION = 8, 5
 LEAST_DIVISOR = np.array([1, 0.05, 0.05, 1, 1, 1])  # for MAPE: the Z-curve crosses zero, and the CGR comes near it
 COLUMNS = {
     "Scaled error": 4,
@@ -37,8 +38,17 @@ EXPLAINED = (
 )
 
 
+class NextBase(NamedTuple):
+    """How well a method predicts each base from those before it."""
+
+    right: float  # percent
+    bits: float  # a base
+
+
 @dataclass(frozen=True)
 class Judge:
+    """Scores methods on the test part of a fitter's corpus."""
+
     fitter: Fitter
 
     @cached_property
@@ -54,7 +64,7 @@ class Judge:
         return slice(self.fitter.window, self.fitter.length)
 
     def scores(self, forecasts: Floats, guesses: Ints) -> Scores:
-        """`forecasts` is [record, horizon, series], and `guesses` is [record, horizon]."""
+        """The COLUMNS of `forecasts` [record, horizon, series] and of `guesses` of the bases [record, horizon]."""
         true = self.records.series[:, self._ahead].astype(np.float64)
         misses = forecasts - true
         variances = self.fitter.scale.spread.numpy() ** 2 * np.arange(1, true.shape[1] + 1)[:, None] ** CUMULATIVE
@@ -72,30 +82,31 @@ class Judge:
         return dict(zip(COLUMNS, map(float, values), strict=True))
 
     def of_series(self, forecast: Callable[[int], Floats]) -> Scores:
-        """Of a method that forecasts from an origin, and has no other say on the next base."""
+        """The scores of a method that only forecasts the series. Its guess of a base is read off the Z-curve."""
         made = [forecast(origin) for origin in range(self.fitter.window, self.fitter.length)]
         last = self.records.series[:, self.fitter.window - 1 : self.fitter.length - 1]
         steps = (np.stack([each[:, 0] for each in made], axis=1) - last)[..., CUMULATIVE]
-        return self.scores(made[0], (steps @ STEPS[:UNKNOWN, CUMULATIVE].T).argmax(axis=2))
+        return self.scores(made[0], (steps @ INCREMENTS[:UNKNOWN, CUMULATIVE].T).argmax(axis=2))
 
     @torch.no_grad()
     def of_model(self, model: Fused) -> dict[str, Scores]:
-        """Of each module, and of their fusion."""
+        """The scores of each module, and of their fusion."""
         window, inputs = self.fitter.window, _inputs(self.records)
         single, multi, codons = model.modules_at(*inputs, torch.arange(window, self.fitter.length))
+        fused, _ = model(*inputs, torch.tensor([window]))
         guesses = _next_bases(codons, self.records)[:, self._ahead].argmax(axis=2)
         return {
             "ARFIMA": self.of_series(lambda origin: single[:, origin - window].numpy()),
             "CNN-LSTM": self.scores(multi[:, 0].numpy(), guesses),
-            "Fused": self.scores(model(*inputs, torch.tensor([window]))[0][:, 0].numpy(), guesses),
+            "Fused": self.scores(fused[:, 0].numpy(), guesses),
         }
 
     def baselines(self) -> dict[str, Scores]:
-        """The chain's order is the best on the validation part."""
+        """The scores of persistence, and of the Markov chain whose order is best on the validation part."""
         fitter, records, window = self.fitter, self.records, self.fitter.window
-        held = fitter.samples[1]
-        bits = [_next_base(self.chains.next_bases(held, order), held, window)[1] for order in range(HIGHEST_ORDER + 1)]
-        order = int(np.argmin(bits))
+        held = fitter.samples.validation
+        orders = range(HIGHEST_ORDER + 1)
+        order = int(np.argmin([_next_base(self.chains.next_bases(held, each), held, window).bits for each in orders]))
         guesses = self.chains.next_bases(records, order)[:, self._ahead].argmax(axis=2)
         previous = records.bases[:, window - 1 : fitter.length - 1].astype(int)
         return {
@@ -106,37 +117,39 @@ class Judge:
         }
 
     @torch.no_grad()
-    def along(self, model: Fused, length: int) -> dict[str, tuple[float, float]]:
-        """The percentage of next bases that are right, and the bits a base, on long records past their first window."""
+    def next_base_scores(self, model: Fused, length: int) -> dict[str, NextBase]:
+        """How well each method predicts the next base, on long records past their first window."""
         corpus, window = self.fitter.corpus, self.fitter.window
         records = corpus.test.draw(MOST_SEQUENCES, length, np.random.default_rng(0))
         odds: dict[str, Floats] = {"Persistence": np.eye(UNKNOWN + 1, 4)[np.roll(records.bases, 1, axis=1)]}
-        chains = [self.chains, *([Chains(corpus.training, HIGHEST_BY_PLACE, True)] if corpus.test.aligned else [])]
+        chains = [self.chains, *([Chains(corpus.training, HIGHEST_BY_POSITION, True)] if corpus.test.aligned else [])]
         for each in chains:
             orders = range(len(each.tables))
-            best = max(orders, key=lambda order: _next_base(each.next_bases(records, order), records, window)[0])
-            odds[f"Markov chain{' by place' * each.by_place}, order {best}"] = each.next_bases(records, best)
-        odds["Fused"] = _next_bases(model(*_inputs(records), torch.tensor([window]))[1], records)
+            best = max(orders, key=lambda order: _next_base(each.next_bases(records, order), records, window).right)
+            odds[f"Markov chain{' by place' * each.by_position}, order {best}"] = each.next_bases(records, best)
+        _, codons = model(*_inputs(records), torch.tensor([window]))
+        odds["Fused"] = _next_bases(codons, records)
         return {name: _next_base(each, records, window) for name, each in odds.items()}
 
 
 def _inputs(records: Records) -> tuple[torch.Tensor, torch.Tensor]:
-    return torch.from_numpy(records.series), torch.from_numpy(records.places).long()
+    return torch.from_numpy(records.series), torch.from_numpy(records.numbers).long()
 
 
 def _next_bases(codons: torch.Tensor, records: Records) -> Floats:
     return next_bases(codons.numpy(), records.bases).reshape(*records.bases.shape, 4)
 
 
-def _next_base(odds: Floats, records: Records, first: int) -> tuple[float, float]:
+def _next_base(odds: Floats, records: Records, first: int) -> NextBase:
     known = records.bases[:, first:] != UNKNOWN
     odds, true = odds[:, first:][known], records.bases[:, first:][known]
     with np.errstate(divide="ignore"):
-        return 100 * float(np.mean(odds.argmax(axis=1) == true)), -float(np.log2(odds[range(len(true)), true]).mean())
+        bits = -float(np.log2(odds[range(len(true)), true]).mean())
+    return NextBase(right=100 * float(np.mean(odds.argmax(axis=1) == true)), bits=bits)
 
 
 def row(name: str, seeds: Sequence[Mapping[str, float]], columns: Mapping[str, int] = COLUMNS) -> list[str]:
-    """The mean over the seeds, with their standard deviation where it shows."""
+    """A table's row: the mean over the seeds, with their standard deviation where it shows."""
     cells = [name]
     for column, decimals in columns.items():
         values = [scores[column] for scores in seeds]

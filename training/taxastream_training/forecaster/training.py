@@ -53,7 +53,8 @@ def train_forecaster(inputs: Sequence[Path], recipe: Recipe, out: Path) -> None:
     write_json(out / DESCRIPTION, description)
 
     control = replace(fitter, corpus=corpus.shuffled(recipe.seed), steps=min(steps, CONTROL_STEPS))
-    _report(Judge(fitter), model, Judge(control), control.fused(orders, control.network("shuffled", shape)[0]), out)
+    shuffled, _ = control.network("shuffled", shape)
+    _report(Judge(fitter), model, Judge(control), control.fused(orders, shuffled), out)
     log.info("%s is ready; its %s folder may be deleted", out, CHECKPOINTS)
 
 
@@ -64,16 +65,17 @@ class _Codons(nn.Module):
         super().__init__()
         self.scale, self.network = model.scale, model.network
 
-    def forward(self, series: Tensor, places: Tensor) -> Tensor:
-        return self.network.codon_logits(self.network(self.scale(series), places), places).softmax(-1)
+    def forward(self, series: Tensor, numbers: Tensor) -> Tensor:
+        return self.network.codon_logits(self.network(self.scale(series), numbers), numbers).softmax(-1)
 
 
 def export_forecaster(model: Fused, out: Path) -> None:
-    examples = torch.zeros(1, 60, len(SERIES)), torch.zeros(1, 20, dtype=torch.long), torch.tensor([1, 2])
+    series, numbers = torch.zeros(1, 60, len(SERIES)), torch.zeros(1, 20, dtype=torch.long)
     steps = {0: "record", 1: "step"}
     inputs = {"series": {0: "record", 1: "base"}, "places": steps}
-    export_graph(_Codons(model), examples[:2], inputs, {"codons": steps}, out / CODON_GRAPH)
+    export_graph(_Codons(model), (series, numbers), inputs, {"codons": steps}, out / CODON_GRAPH)
     outputs = {"forecasts": {0: "record", 1: "origin"}, "codons": steps}
+    examples = series, numbers, torch.tensor([1, 2])
     export_graph(model, examples, {**inputs, "origins": {0: "origin"}}, outputs, out / FUSED_GRAPH)
 
 
@@ -90,7 +92,8 @@ def _report(judge: Judge, model: Fused, control: Judge, shuffled: Fused, out: Pa
     report.table("records", ["Method", *COLUMNS], [row(method, [each]) for method, each in scores.items()])
     if fitter.corpus.test.aligned:
         report.section("The next base, along whole barcodes", "Each chain has the order that is most often right here.")
-        along = {**judge.along(model, max(fitter.lengths)), name: control.along(shuffled, max(fitter.lengths))["Fused"]}
-        rows = [(method, f"{right:.1f}", f"{bits:.3f}") for method, (right, bits) in along.items()]
+        length = max(fitter.lengths)
+        by_method = {**judge.next_base_scores(model, length), name: control.next_base_scores(shuffled, length)["Fused"]}
+        rows = [(method, f"{each.right:.1f}", f"{each.bits:.3f}") for method, each in by_method.items()]
         report.table("next-base", ["Method", "Right, %", "Bits a base"], rows)
     report.save()

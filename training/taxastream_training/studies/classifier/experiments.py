@@ -39,7 +39,7 @@ class Trial:
         self.learner = Learner(pool, self.split.training, steps, seed)
 
     def compare(self) -> Result:
-        """All that needs the first hybrid."""
+        """The methods compared on the test set, with every other result that needs the same trained hybrid."""
         learner, split, test = self.learner, self.split, self.split.test
         hybrid = learner.hybrid()
         named = {
@@ -63,10 +63,11 @@ class Trial:
         }
 
     def _weakest(self, hybrid: PaperHybrid) -> str:
-        """Judged on the spare sequences, so that the test set chooses nothing. A tie goes to the rarest genus."""
+        """The genus that is named worst, and the rarest of equals: on the spare sequences, never the test set."""
         truth = self.pool.genera[self.split.spare]
         right = self.learner.names(hybrid, self.split.spare) == truth
-        return min((right[truth == genus].mean(), sum(truth == genus), genus) for genus in GENERA if genus in truth)[2]
+        genera = [genus for genus in GENERA if genus in truth]
+        return min(genera, key=lambda genus: (right[truth == genus].mean(), sum(truth == genus), genus))
 
     def compact(self) -> Result:
         return {"calls": self._calls(self.split.test, self.learner.compact(self.split.test))}
@@ -75,7 +76,7 @@ class Trial:
         return {"added": len(self._more(genus)), "calls": self._retrained(self._more(genus), self.split.test)}
 
     def other_classes(self, genus: str) -> Result:
-        """As in the paper, the added samples of the weakest genus stay."""
+        """The hybrid with genera of other classes added. As in the paper, the weakest genus keeps its added samples."""
         added = np.concatenate([self._more(genus), self.split.other_training])
         return {"calls": self._retrained(added, np.concatenate([self.split.test, self.split.other_test]))}
 

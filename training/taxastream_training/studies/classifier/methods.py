@@ -71,7 +71,7 @@ class Learner:
         return np.asarray(self.genera[lstm(asked).argmax(1).numpy()])
 
     def compact(self, rows: Ints) -> Names:
-        """Trained from nothing by its own loss. As in the daemon, the nearest mean of a species gives the name."""
+        """The compact preset, trained anew by its own loss. As in the daemon, the nearest species' mean is the call."""
         examples = Examples([self.pool.records[row] for row in self.training.tolist()], self.pool.profile)
         network = train_compact(examples, self.steps, self.seed)
         lineages = np.array([self.pool.records[row].lineage for row in self.training.tolist()])

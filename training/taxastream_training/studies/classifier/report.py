@@ -66,11 +66,11 @@ def _accuracy(report: Report, results: Sequence[Result]) -> None:
         "accuracy", ["Method", *FIGURES], [[name, *_figures(PAPER.get(name), each)] for name, each in percents.items()]
     )
     with report.plot("accuracy", "Right genus") as axes:
-        places = np.arange(len(percents))
-        axes.barh(places - 0.2, [np.mean(each) for each in percents.values()], 0.4, label="This study")
-        axes.barh(places + 0.2, [PAPER.get(name, 0) for name in percents], 0.4, label="Paper", color="silver")
-        axes.plot(np.ravel(list(percents.values())), np.repeat(places - 0.2, len(results)), "k.", label="A seed")
-        axes.set(yticks=places, yticklabels=list(percents), xlabel="%")
+        ticks = np.arange(len(percents))
+        axes.barh(ticks - 0.2, [np.mean(each) for each in percents.values()], 0.4, label="This study")
+        axes.barh(ticks + 0.2, [PAPER.get(name, 0) for name in percents], 0.4, label="Paper", color="silver")
+        axes.plot(np.ravel(list(percents.values())), np.repeat(ticks - 0.2, len(results)), "k.", label="A seed")
+        axes.set(yticks=ticks, yticklabels=list(percents), xlabel="%")
         axes.invert_yaxis()
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=3)
     mistakes = Counter(
@@ -84,11 +84,11 @@ def _weakest(report: Report, results: Sequence[Result]) -> None:
     rows = []
     for seed, result in enumerate(results):
         more, genus = result["more_samples"], result["weakest"]
-        named = [
+        before, after = (
             [called for _, truth, called in calls if truth == genus]
             for calls in (result["calls"]["Hybrid"], more["calls"])
-        ]
-        rows.append([seed, genus, more["added"], len(named[0]), *(names.count(genus) for names in named)])
+        )
+        rows.append([seed, genus, more["added"], len(before), before.count(genus), after.count(genus)])
     report.section(
         "More samples of the weakest genus",
         f"The genus that the hybrid names worst among the sequences outside the split gets up to {MORE} of those.",

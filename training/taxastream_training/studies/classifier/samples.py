@@ -12,9 +12,9 @@ from taxastream.base.arrays import Ints
 from taxastream.base.errors import InputError
 from taxastream.references.formats import Record
 from taxastream.sequence.alphabet import DOUBT, MISSING
+from taxastream.sequence.batch import batch_of
 from taxastream.sequence.planes import pack
 from taxastream.sequence.taxonomy import GENUS, ORDER
-from taxastream_training.examples import as_batch
 from taxastream_training.features import distances
 
 GENERA = (
@@ -28,7 +28,7 @@ TRAINING, TEST = 278, 118
 LEAST_TRAINING, LEAST_TEST = 3, 1  # of each genus
 OTHER_TRAINING, OTHER_TEST = 5, 2  # of each genus of another class
 MORE = 17  # sequences of the weakest genus
-LEAST_BASES = 450  # of the frame, so that any two sequences overlap
+LEAST_BASES = 450  # of the profile, so that any two sequences overlap
 MOST_RECORDS = 500  # of a genus, and of the other rodents together: every pair is compared
 
 
@@ -48,15 +48,15 @@ class Pool:
 
     def __init__(self, records: Sequence[Record], profile: Profile) -> None:
         self.profile = profile
-        frames = align_reads(as_batch([record.sequence for record in records]), profile).codes & ~np.uint8(DOUBT)
-        lengths = (frames != MISSING).sum(axis=1)
-        between = distances(pack(frames), pack(frames))
+        codes = align_reads(batch_of([record.sequence for record in records]), profile).codes & ~np.uint8(DOUBT)
+        lengths = (codes != MISSING).sum(axis=1)
+        between = distances(pack(codes), pack(codes))
         kept: list[int] = []
         for row in np.argsort(-lengths, kind="stable").tolist():
             if lengths[row] >= LEAST_BASES and between[row, kept].all():
                 kept.append(row)
         self.records = [records[row] for row in kept]
-        self.codes = frames[kept]
+        self.codes = codes[kept]
         self.distances = between[np.ix_(kept, kept)]  # mismatches a base
         self.genera = np.array([record.lineage[GENUS] for record in self.records], str)
 
@@ -94,16 +94,18 @@ class Pool:
         return np.flatnonzero(~np.isin(self.genera, (*GENERA, *OTHER_CLASSES)))
 
     def split(self, seed: int) -> Split:
-        """At random, but for the few sequences that each genus must have on either side."""
+        """A random split, but for the few sequences that each genus must have on either side."""
         rng = np.random.default_rng(seed)
         sure_training, sure_test = self._of_each(GENERA, LEAST_TRAINING, LEAST_TEST, rng)
         rest = rng.permutation(np.setdiff1d(self.rows(GENERA), [*sure_training, *sure_test]))
         training, test, spare = np.split(rest, np.cumsum([TRAINING - len(sure_training), TEST - len(sure_test)]))
+        other_training, other_test = self._of_each(OTHER_CLASSES, OTHER_TRAINING, OTHER_TEST, rng)
         return Split(
-            np.concatenate([sure_training, training]),
-            np.concatenate([sure_test, test]),
-            spare,
-            *self._of_each(OTHER_CLASSES, OTHER_TRAINING, OTHER_TEST, rng),
+            training=np.concatenate([sure_training, training]),
+            test=np.concatenate([sure_test, test]),
+            spare=spare,
+            other_training=other_training,
+            other_test=other_test,
         )
 
     def _of_each(self, genera: Sequence[str], training: int, test: int, rng: np.random.Generator) -> tuple[Ints, Ints]:

@@ -35,10 +35,10 @@ def run(inputs: Sequence[Path], out: Path, seeds: int | None, steps: int | None)
     for seed in range(seeds or SEEDS):
         for name, scores in once(checkpoints / f"seed-{seed}.json", experiments, corpus, steps, seed).items():
             results.setdefault(name.partition(",")[0], []).append(scores)  # seeds may differ in the chain's order
-    counts = [len(part.cut(WINDOW + HORIZON).bases) for part in corpus]
+    training, validation, test = (len(part.cut(WINDOW + HORIZON).bases) for part in corpus)
     text = (
-        f"One model of each kind is fitted to all {len(corpus.test.bases)} sequences. They give {counts[0]:,} records "
-        f"for training, {counts[1]:,} for validation and {counts[2]:,} for the test, of {WINDOW} bases in and "
+        f"One model of each kind is fitted to all {len(corpus.test.bases)} sequences. They give {training:,} records "
+        f"for training, {validation:,} for validation and {test:,} for the test, of {WINDOW} bases in and "
         f"{HORIZON} out. Networks train for {steps} steps. Cells are the mean ± SD over {seeds or SEEDS} seeds."
     )
     _write(Report(out, "SaPt-CNN-LSTM-AR-EA, repeated", f"{text}\n\n{EXPLAINED}"), results)

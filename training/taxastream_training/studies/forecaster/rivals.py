@@ -35,7 +35,7 @@ class _Lstm(nn.Module):
 
 
 class _AfterArfima(nn.Module):
-    """The LSTM forecasts what the filter misses."""
+    """The ARFIMA filter, and an LSTM that forecasts what it misses."""
 
     def __init__(self, arfima: Tensor) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class _Correlated(nn.Module):
 
 
 class _Convolutional(nn.Module):
-    """The gates are convolutions of width 3 across the six series."""
+    """An LSTM whose gates are convolutions of width 3 across the six series."""
 
     def __init__(self, horizon: int) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ def _error(fitter: Fitter, rival: Rival, values: Tensor) -> Tensor:
 
 
 def _trained(fitter: Fitter, make: Callable[[], nn.Module], share: float = 1) -> Rival:
-    """On the same batches as the paper's model, for as many steps."""
+    """A rival, trained on the same batches as the paper's model, for as many steps."""
     torch.manual_seed(fitter.seed)
     network = make()
 
@@ -116,7 +116,7 @@ def ea_lstm(fitter: Fitter, orders: list[Order]) -> Rival:
         return _trained(fitter, lambda: _Lstm(fitter.horizon, attention), share)
 
     def cost(weights: list[float]) -> float:
-        return _error(fitter, attending(weights, TRIAL_SHARE), fitter.normalised(fitter.samples[1])).item()
+        return _error(fitter, attending(weights, TRIAL_SHARE), fitter.normalised(fitter.samples.validation)).item()
 
     return attending(swarm(cost, [(0, 1)] * ATTENDED, PARTICLES, MOVES, fitter.seed), 1)
 
@@ -132,7 +132,7 @@ def bi_arfima(fitter: Fitter, orders: list[Order]) -> Rival:
     def past(both: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([lags(each, count, count) for each in both], axis=2)
 
-    training = {pair: differences(fitter.normalised(fitter.samples[0]).numpy(), pair) for pair in PAIRS}
+    training = {pair: differences(fitter.normalised(fitter.samples.training).numpy(), pair) for pair in PAIRS}
     weights = {pair: np.stack([regress(past(both), own[:, count:]) for own in both]) for pair, both in training.items()}
 
     def forecast(windows: Tensor) -> Tensor:
