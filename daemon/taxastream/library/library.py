@@ -1,6 +1,7 @@
 """A library in memory, and as a file: NumPy's .npz, with no pickled objects."""
 
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,13 +18,11 @@ from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Taxonomy
 
 FORMAT = 1
 NEUTRAL_ODDS = np.ones(len(RANKS) + 1, np.float32)
-_ARRAYS = ("taxa", "records", "neighbour_gaps", "sizes", "sequences", "copies", "odds")
-_INDEXES, _INDEX_ARRAYS = ("index", "decoys"), ("means", "centres", "starts")
 
 
 @dataclass(frozen=True)
 class Library:
-    """Arrays by group stand in the order of the index. See references.Groups."""
+    """Reference barcodes in groups (see references.groups). Arrays by group are in the order of the index."""
 
     model_version: str
     taxonomy: Taxonomy
@@ -35,7 +34,7 @@ class Library:
     sizes: Ints  # [group]; all 0 in a library without sequences
     sequences: Words  # [sequence, plane, word]
     copies: Ints  # [sequence]
-    odds: Floats  # factors on the calibrator's odds for each rank and for novelty: see calibration.py
+    odds: Floats  # factors on the calibrator's odds for each rank and for novelty: see references.calibration
 
     @property
     def has_sequences(self) -> bool:
@@ -43,7 +42,7 @@ class Library:
 
     @cached_property
     def first_sequences(self) -> Ints:
-        """[group + 1]"""
+        """[group + 1]: the row of each group's first sequence."""
         return np.concatenate([[0], np.cumsum(self.sizes)])
 
     @cached_property
@@ -56,21 +55,50 @@ class Library:
         return f"{self.records.sum():,} records of {species:,} species, {genera:,} genera and {families:,} families"
 
     def save(self, path: Path) -> None:
-        """A library without sequences is compressed; one with them opens faster as it is."""
+        """Write the file, compressed only if it has no sequences: one with them opens faster as it is."""
         save = np.savez if self.has_sequences else np.savez_compressed
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             save(file, allow_pickle=False, version=np.array(self.version), **self._arrays())
 
     def _arrays(self) -> dict[str, np.ndarray]:
+        """The file format: each array under its stored name. `version` is their digest, so this order is fixed."""
         return {
             "format": np.array(FORMAT),
             "model_version": np.array(self.model_version),
             "names": np.frombuffer("\n".join(self.taxonomy.names).encode(), np.uint8),
             "paths": np.asfortranarray(self.taxonomy.paths),  # by rank, which compresses well
-            **{name: getattr(self, name) for name in _ARRAYS},
-            **{f"{index}_{name}": getattr(getattr(self, index), name) for index in _INDEXES for name in _INDEX_ARRAYS},
+            "taxa": self.taxa,
+            "records": self.records,
+            "neighbour_gaps": self.neighbour_gaps,
+            "sizes": self.sizes,
+            "sequences": self.sequences,
+            "copies": self.copies,
+            "odds": self.odds,
+            "index_means": self.index.means,
+            "index_centres": self.index.centres,
+            "index_starts": self.index.starts,
+            "decoys_means": self.decoys.means,
+            "decoys_centres": self.decoys.centres,
+            "decoys_starts": self.decoys.starts,
         }
+
+    @classmethod
+    def _from_arrays(cls, read: Callable[[str], np.ndarray]) -> Self:
+        names, paths = read("names").tobytes().decode().split("\n"), np.ascontiguousarray(read("paths"))
+        return cls(
+            model_version=str(read("model_version")),
+            taxonomy=Taxonomy(names=names, paths=paths),
+            taxa=read("taxa"),
+            records=read("records"),
+            neighbour_gaps=read("neighbour_gaps"),
+            sizes=read("sizes"),
+            sequences=read("sequences"),
+            copies=read("copies"),
+            odds=read("odds"),
+            index=Index(means=read("index_means"), centres=read("index_centres"), starts=read("index_starts")),
+            decoys=Index(means=read("decoys_means"), centres=read("decoys_centres"), starts=read("decoys_starts")),
+        )
 
     @classmethod
     def load(cls, path: Path, model_version: str) -> Self:
@@ -80,9 +108,7 @@ class Library:
             with zipfile.ZipFile(path) as archive:
                 read = partial(_read, archive)
                 _check(path, int(read("format")), str(read("model_version")), model_version)
-                index, decoys = (Index(*(read(f"{each}_{name}") for name in _INDEX_ARRAYS)) for each in _INDEXES)
-                taxonomy = Taxonomy(read("names").tobytes().decode().split("\n"), np.ascontiguousarray(read("paths")))
-                library = cls(model_version, taxonomy, index, decoys, *map(read, _ARRAYS))
+                library = cls._from_arrays(read)
                 vars(library)["version"] = str(read("version"))  # spares hashing it all again
         except (SettingError, PermissionError):
             raise
@@ -94,7 +120,7 @@ class Library:
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """np.load stops where a damaged shape says, and only the end of a part has its checksum tested."""
+    """An array of the file, read to its end, where its checksum is tested. np.load stops where a bad shape says."""
     with archive.open(f"{name}.npy") as file:
         array = np.lib.format.read_array(file)
         if file.read(1):
@@ -115,7 +141,7 @@ def _check(path: Path, format_version: int, built_with: str, model_version: str)
 
 
 def check_replaceable(path: Path) -> None:
-    """A library may take the place of a library, but of nothing else, such as the references that it is made of."""
+    """Refuse to write a library over anything but a library, such as the references that it is made of."""
     if path.is_file() and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if "model_version.npy" in archive.namelist():
