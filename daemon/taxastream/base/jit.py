@@ -12,6 +12,7 @@ import numba
 import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 from taxastream.base.digests import digest
 
@@ -68,6 +69,11 @@ class _KernelCache(FunctionCache):
     def stem(self) -> str:
         config: Any = numba.config
         return f"{self._compiled.__name__}-{digest(b'%d' % bool(config.BOUNDSCHECK), *_definition(self._compiled, ()))}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Without first loading all that numba can compile, which takes each process 0.2 s."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         """numba asks for the key before each use of the file. With a file for each key, no two processes clash."""

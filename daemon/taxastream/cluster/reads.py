@@ -35,7 +35,7 @@ class AlignedReads:
     def of(cls, batch: ReadBatch, alignment: ProfileAlignment, calls: Calls) -> Self:
         """COI of other kingdoms is clustered too: its consensus says what the noisiest of its reads can't."""
         return cls(
-            replace(batch, ids=(), qualities=batch.qualities[:0]),
+            replace(batch, ids=(), qualities=np.empty(0, np.uint8)),
             numbers=np.arange(len(batch)),
             is_coi=alignment.aligned & np.isin(calls.reason, (Reason.NONE, Reason.NOT_ANIMAL)),
             planes=pack(alignment.codes),
