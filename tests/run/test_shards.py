@@ -90,8 +90,8 @@ def test_neither_the_shards_nor_the_lag_of_the_store_change_a_cluster(aligned, i
 
 
 def test_any_number_of_cores_gives_the_same_results(tmp_path, monkeypatch, reads):
-    started, start = [], shards._InProcess
-    monkeypatch.setattr(shards, "_InProcess", lambda *given: started.append(given) or start(*given))
+    started, start = [], shards.started
+    monkeypatch.setattr(shards, "started", lambda: started.append(True) or start())
     for name, value in {"LARGE_INPUT": 0, "COMMIT_EVERY": 0, "CROSS_CHECK_EVERY": 100, "JOB_RECORDS": 1}.items():
         monkeypatch.setattr(pipeline, name, value)
     monkeypatch.setattr(source, "BATCH", 40)

@@ -12,7 +12,7 @@ import numba
 import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 from taxastream.base.digests import digest
 

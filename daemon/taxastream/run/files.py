@@ -29,6 +29,7 @@ from taxastream.reads.tail import STDIN
 from taxastream.run.first_run import compiling_alongside
 from taxastream.run.pipeline import Pipeline
 from taxastream.run.run import Method, open_run
+from taxastream.run.shard_process import Process
 from taxastream.sequence.batch import NO_SAMPLE
 from taxastream.store.database import holds_run
 from taxastream.web.answers import Answers
@@ -46,6 +47,7 @@ def classify_files(
     metrics: Metrics | None = None,
     answers: Answers | None = None,
     labels: Mapping[str, Any] | None = None,
+    spare: Sequence[Process] = (),
 ) -> int:
     """Gives the exit status. `metrics` and `answers` are a server's, and `labels` go into summary.json."""
     sheet = read_sheets(sheets.samples)
@@ -82,7 +84,7 @@ def classify_files(
         rounds = follow(inputs, following) if following else rounds_of(inputs.read())
         try:
             with bar, logging_redirect_tqdm():
-                status = Pipeline(run, core.threads, progress).process(rounds, waiting_bytes)
+                status = Pipeline(run, core.threads, progress, list(spare)).process(rounds, waiting_bytes)
         except KeyboardInterrupt:  # the usual end of a run whose folder never says that it has ended
             show_summary(out.out)
             raise

@@ -4,12 +4,10 @@ The first two stages work ahead on all cores. The last takes their results in re
 changes them. A checkpoint is a step in that order too: it commits the shards' edits as they were at that read.
 """
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
@@ -21,7 +19,8 @@ from taxastream.cluster.storage import Edits
 from taxastream.reads.chunk import Chunk
 from taxastream.run.checkpoints import Interrupts
 from taxastream.run.run import Run, Tally
-from taxastream.run.shards import Shards
+from taxastream.run.shard_process import LARGE_INPUT, Process
+from taxastream.run.shards import Cores, Shards
 from taxastream.sequence.batch import joined
 from taxastream.store.clusters import ClusterStore
 
@@ -29,7 +28,6 @@ JOB_RECORDS, JOB_BYTES = 1024, 1 << 20  # either makes a job
 COMMIT_EVERY, WRITE_EVERY = 1.0, 5.0  # seconds
 CROSS_CHECK_EVERY = 32_768  # reads, and not seconds, so that the events don't depend on the speed
 STEPS_AHEAD = 96  # of the shards over the run, to reach the next sample's file; a batch is 3 steps and about 3 MB
-LARGE_INPUT = 4 << 20  # bytes that wait; with less, processes would take longer to start than they save
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,12 +40,11 @@ class _Step(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, run: Run, threads: int, progress: Callable[[int, int], None]) -> None:
-        """`progress` is told how many more bytes and reads are done."""
-        self._run, self._threads, self._progress = run, threads, progress
-        self._cores = threading.Semaphore(threads)  # which the threads and the shards' processes share
+    def __init__(self, run: Run, threads: int, progress: Callable[[int, int], None], spare: list[Process]) -> None:
+        """`progress` is told how many more bytes and reads are done. For `spare`, see `Shards`."""
+        self._run, self._cores, self._progress = run, Cores(threads), progress
         self._clusters = ClusterStore(run.store)
-        self._shards = Shards(run.out, self._clusters, run.classifier.model.profile, self._cores)
+        self._shards = Shards(run.out, self._clusters, run.classifier.model.profile, self._cores, spare)
         self._steps: deque[_Step] = deque()
         self._checkpointing, self._unchecked = False, 0
 
@@ -56,15 +53,15 @@ class Pipeline:
 
         Ctrl-C and SIGTERM stop it between two chunks, with all that was taken in committed.
         """
-        run, threads = self._run, self._threads
+        run, threads = self._run, self._cores.count
         run.write()
-        with closing(self._shards), ThreadPoolExecutor(threads) as pool:
+        with self._shards, ThreadPoolExecutor(threads) as pool:
             with Interrupts() as interrupts:
                 try:
                     for jobs in map(_gathered, rounds):
                         run.health.arrived = time.time()
                         if threads > 1 and not self._shards.processes and waiting_bytes() > LARGE_INPUT:
-                            self._shards.spread(threads)
+                            self._shards.spread()
                         for job in (
                             map(self._call, jobs) if threads == 1 else _in_order(pool, self._call, jobs, 2 * threads)
                         ):
@@ -83,7 +80,7 @@ class Pipeline:
     def _call(self, chunks: list[Chunk]) -> tuple[list[Chunk], list[Called]]:
         """The first stage, on any thread."""
         run, called = self._run, list[Called]()
-        with self._cores:
+        with self._cores.taken(wait=True):
             batches = filter(None, (chunk.batch() for chunk in chunks))
             for _, alike in groupby(batches, lambda each: len(each.qualities) > 0):
                 batch, alignment, calls = run.classifier.classify(joined(list(alike)), run.metrics.stage)
