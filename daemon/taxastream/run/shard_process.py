@@ -1,5 +1,6 @@
 """The process of a shard, and how it is started. It reads pickles: OUT with the profile, then calls of methods."""
 
+import os
 import pickle
 import signal
 import subprocess
@@ -64,5 +65,7 @@ if __name__ == "__main__":
     for number in (signal.SIGINT, signal.SIGTERM):  # a run that is stopped still needs the last edits
         signal.signal(number, signal.SIG_IGN)
     tune_process()
+    if sys.platform != "win32":
+        os.nice(5)  # the run's own thread is the one stage that no second core can share, so it comes first
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         _serve()
