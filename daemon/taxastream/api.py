@@ -15,7 +15,7 @@ from taxastream.classify.calls import REASON_LABELS, STATUS_LABELS
 from taxastream.classify.classifier import Classifier
 from taxastream.reads.source import BATCH
 from taxastream.sequence.batch import ReadBatch
-from taxastream.sequence.taxonomy import RANKS
+from taxastream.sequence.taxonomy import RANKS, deepest_name
 from taxastream.store.alerts import ALERT
 from taxastream.store.results import SUMMARY_FORMAT, Results, number
 from taxastream.survey.alerts import Alert
@@ -36,7 +36,7 @@ class _Named:
     @property
     def name(self) -> str:
         """The deepest name in the lineage."""
-        return next(filter(None, reversed(self.lineage.values())), "")
+        return deepest_name(self.lineage.values())
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,10 +13,11 @@ import torch
 from accuracy import FIGURES, figures
 
 from support.needs import SHARED
+from support.references import read_sintax
 from taxastream.align.profile import Profile
 from taxastream.classify.model import ANIMAL_ODDS, PROFILE, Model
 from taxastream.references.assembly import assemble, without_sequences
-from taxastream.references.formats import Record, read_fasta, read_sintax
+from taxastream.references.formats import Record, read_fasta
 from taxastream.references.formats.records import NO_LINEAGE
 from taxastream_models import CLASSIFIER
 from taxastream_training.classifier import Recipe, calibrate

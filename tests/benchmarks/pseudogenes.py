@@ -19,10 +19,11 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.barcodes import batch_of, default_classifier
 from support.needs import SHARED
 from support.pseudogenes import KINDS
+from support.references import read_sintax
 from taxastream.cluster.consensus import Consensus
 from taxastream.cluster.frameshifts import stretches
 from taxastream.forecast.surprise import surprises
-from taxastream.references.formats import Record, read_fasta, read_sintax
+from taxastream.references.formats import Record, read_fasta
 from taxastream.sequence.taxonomy import RANKS
 from taxastream.survey import checks
 from taxastream_training.forecaster.corpus import TEST, TRAINING, VALIDATION, family_part

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from support.references import read_sintax
 from taxastream.align.profile import Profile
 from taxastream.classify.classifier import Classifier
 from taxastream.classify.model import PROFILE
 from taxastream.cli.main import main
-from taxastream.references.formats import read_sintax
 from taxastream.sequence.coi import PROFILE_LENGTH
 from taxastream.sequence.taxonomy import FAMILY
 from taxastream_models import CLASSIFIER

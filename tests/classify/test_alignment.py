@@ -145,6 +145,7 @@ for qualities in ((), ["5" * len(read) for read in reads]):
 """
 
 
+@pytest.mark.slow
 def test_kernels_stay_within_their_arrays(tmp_path):
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", FUZZ], env={**os.environ, **checked}, cwd=PROJECT / "tests", check=True)

@@ -95,6 +95,7 @@ def test_a_library_of_another_model_is_refused_with_what_to_do(tmp_path):
         Classifier.open(model=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_the_search_for_the_first_run(tmp_path):
     script = """
 import os

@@ -30,7 +30,7 @@ def given(monkeypatch):
         kept.append(group)
 
     monkeypatch.setattr(cli, "COMMANDS", {"train": ""})
-    monkeypatch.setitem(sys.modules, "taxastream.cli.train", SimpleNamespace(main=main))
+    monkeypatch.setitem(sys.modules, "taxastream_training.cli", SimpleNamespace(main=main))
     return lambda *arguments: cli.main(["train", *map(str, arguments)]) or kept.pop()
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from support.barcodes import batch_of, calls_of, sintax
+from support.references import read_sintax
 from support.runs import put
 from taxastream.classify.calls import Status
 from taxastream.classify.classifier import Classifier
 from taxastream.references.build import build_library
-from taxastream.references.formats import read_fasta, read_sintax
+from taxastream.references.formats import read_fasta
 from taxastream.references.simulate import Noise, sequence_reads
 from taxastream.sequence.taxonomy import SPECIES
 

@@ -17,8 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.needs import PROJECT, require
 from support.runs import COMMAND, taxastream, wait_for
+from taxastream.base.settings import BrokerSettings
 from taxastream.kafka.broker import MAX_MESSAGE_BYTES, Broker
-from taxastream.kafka.settings import BrokerSettings
 
 USER, PASSWORD = "lab", "pond-dipping-7"
 

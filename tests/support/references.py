@@ -2,6 +2,10 @@
 
 from textwrap import wrap
 
+from taxastream.references.formats.fasta import SINTAX, read_fasta
+from taxastream.references.formats.labels import label_of_list
+from taxastream.references.formats.records import Record
+
 FISH = "Eukaryota; Metazoa; Chordata; Craniata; Vertebrata; Actinopterygii; Teleostei; Gadiformes; Gadoidei; Gadidae"
 
 
@@ -23,3 +27,10 @@ def genbank(accession, sequence, organism="Gadus morhua", above=FISH + "; Gadus"
     for at in range(0, len(sequence), 60):
         lines.append(f"{at + 1:>9} {' '.join(wrap(sequence[at : at + 60].lower(), 10))}")
     return "\n".join(lines) + "\n//\n"
+
+
+def read_sintax(path):
+    """The records of a FASTA file with SINTAX headers, each lineage as it is written."""
+    for header, sequence in read_fasta(path):
+        found = SINTAX.search(header)
+        yield Record(header[: found.start()], label_of_list(found[1]).lineage, sequence, path.name)

@@ -22,7 +22,6 @@ LEAST_BITS = 36  # of evidence that a read is COI; reads of other genes seldom p
 ERRORS_PER_INDEL = 2.0  # about half of nanopore errors are indels
 UNSTATED = 1e-5  # errors in a whole read: less is no quality at all, or a placeholder for one
 DOUBT_BELOW = 33 + 7  # Phred 7: one error in five
-NO_QUALITY = 126
 ONE_ERROR = 2**30  # errors are summed as integers, which is faster
 ERROR_OF_PHRED = (ONE_ERROR * np.minimum(10 ** (-(np.arange(256) - 33) / 10), 0.75)).astype(np.int64)  # from ASCII
 PRIMER_SLACK = 15  # bases by which an alignment may run on past a primer, by chance

@@ -2,17 +2,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.base.settings import (
-    ClassifierSettings,
-    OutSettings,
-    ServerSettings,
-    SheetSettings,
-    SurveySettings,
-    setting,
-)
+from taxastream.base import settings
+from taxastream.base.settings import setting
 from taxastream.cli.main import known_settings
 from taxastream.cli.options import PREFIX
-from taxastream.kafka.settings import BrokerSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +15,12 @@ class Reads:
 
 def main(
     given: Reads,
-    out: OutSettings | None,
-    sheets: SheetSettings,
-    core: ClassifierSettings,
-    survey: SurveySettings,
-    server: ServerSettings,
-    kafka: BrokerSettings | None,
+    out: settings.OutSettings | None,
+    sheets: settings.SheetSettings,
+    core: settings.ClassifierSettings,
+    survey: settings.SurveySettings,
+    server: settings.ServerSettings,
+    kafka: settings.BrokerSettings | None,
 ) -> int:
     """Find before a run what would fail in it. Give it the run's options; it checks those that it is given."""
     from taxastream.cli.preflight import Checks

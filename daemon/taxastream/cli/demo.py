@@ -7,14 +7,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.base.settings import (
-    ClassifierSettings,
-    OutSettings,
-    ServerSettings,
-    SheetSettings,
-    SurveySettings,
-    setting,
-)
+from taxastream.base import settings
+from taxastream.base.settings import setting
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +19,7 @@ class DemoSettings:
     exit: bool = setting("end with the run, and open no browser", False)
 
 
-def main(demo: DemoSettings, survey: SurveySettings, server: ServerSettings) -> int:
+def main(demo: DemoSettings, survey: settings.SurveySettings, server: settings.ServerSettings) -> int:
     """Take a simulated run, with known animals and a novel one, through the whole pipeline, and show its page."""
     log.info("This run is SIMULATED: its barcodes are invented and no animal was sequenced.")
     from taxastream.cli.demo_reads import write_reads
@@ -42,9 +36,9 @@ def main(demo: DemoSettings, survey: SurveySettings, server: ServerSettings) -> 
             log.info("Serving the page at %s/", address)
         if not demo.exit:
             _open_browser(address)
-        out, labels = OutSettings(out=demo.out), {"simulated": True}
+        out, labels = settings.OutSettings(out=demo.out), {"simulated": True}
         status = classify_files(
-            reads, out, ClassifierSettings(), survey, SheetSettings(), None, metrics, answers, labels
+            reads, out, settings.ClassifierSettings(), survey, settings.SheetSettings(), None, metrics, answers, labels
         )
         if not sys.stdout.isatty():  # where the run itself has kept quiet; a demo is there to be seen
             print(summary_text(demo.out), flush=True)

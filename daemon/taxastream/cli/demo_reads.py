@@ -14,12 +14,7 @@ from taxastream.store.database import holds_run
 FOLDER = "simulated_reads"
 STRANGER, ITS_KIN, ITS_DISTANCE = "stranger", "Halyomorpha halys", 0.08
 READS = {
-    "simulated orchard trap": {
-        "Drosophila suzukii": 900,
-        "Apis mellifera": 300,
-        "Cydia pomonella": 120,
-        STRANGER: 400,
-    },
+    "simulated orchard trap": {"Drosophila suzukii": 900, "Apis mellifera": 300, "Cydia pomonella": 120, STRANGER: 400},
     "simulated meadow trap": {"Vanessa cardui": 500, "Apis mellifera": 250, "Popillia japonica": 60},
 }
 ERROR_RATE = 0.02

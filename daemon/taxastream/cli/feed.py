@@ -1,5 +1,4 @@
-from taxastream.base.settings import FollowSettings, SheetSettings
-from taxastream.kafka.settings import BrokerSettings, FeedSettings
+from taxastream.base.settings import BrokerSettings, FeedSettings, FollowSettings, SheetSettings
 
 
 def main(settings: FeedSettings, kafka: BrokerSettings, sheets: SheetSettings, following: FollowSettings) -> int:

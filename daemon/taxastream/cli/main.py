@@ -74,7 +74,7 @@ def _run(arguments: list[str], own_process: bool) -> int | None:
 
 
 def _load(name: str) -> Mapping[str, Command]:
-    module = importlib.import_module(f"taxastream.cli.{name}")
+    module = importlib.import_module("taxastream_training.cli" if name == "train" else f"taxastream.cli.{name}")
     return getattr(module, "SUBCOMMANDS", None) or {"": module.main}
 
 

@@ -9,9 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from taxastream.base.errors import InputError, SettingError, TaxastreamError
-from taxastream.base.settings import ClassifierSettings, ServerSettings, SurveySettings
+from taxastream.base.settings import BrokerSettings, ClassifierSettings, ServerSettings, SurveySettings
 from taxastream.classify.classifier import Classifier
-from taxastream.kafka.settings import BrokerSettings
 from taxastream.metrics import Metrics
 from taxastream.notify.receivers import receivers
 from taxastream.reads.columns import COLUMNS
@@ -61,8 +60,7 @@ class Checks:
                 )
             controls = ", ".join(islice(sorted(sheet.controls), 5)) + ", ..." * (len(sheet.controls) > 5) or "none"
             self._tell(
-                "ok",
-                f"{len(sheet.samples):,} samples, {len(sheet.tags):,} tag pairs; negative controls: {controls}",
+                "ok", f"{len(sheet.samples):,} samples, {len(sheet.tags):,} tag pairs; negative controls: {controls}"
             )
 
     def reads(self, paths: Sequence[Path], out: Path | None) -> None:

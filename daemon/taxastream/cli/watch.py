@@ -3,15 +3,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxastream.base.settings import (
-    ClassifierSettings,
-    FollowSettings,
-    OutSettings,
-    ServerSettings,
-    SheetSettings,
-    SurveySettings,
-    setting,
-)
+from taxastream.base import settings
+from taxastream.base.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,12 +14,12 @@ class RunFolder:
 
 def main(
     given: RunFolder,
-    out: OutSettings,
-    sheets: SheetSettings,
-    core: ClassifierSettings,
-    survey: SurveySettings,
-    following: FollowSettings,
-    server: ServerSettings,
+    out: settings.OutSettings,
+    sheets: settings.SheetSettings,
+    core: settings.ClassifierSettings,
+    survey: settings.SurveySettings,
+    following: settings.FollowSettings,
+    server: settings.ServerSettings,
 ) -> int:
     """Follow a run as it is written, until it has ended and all is read. The same command resumes it."""
     from taxastream.metrics import Metrics

@@ -1,5 +1,11 @@
-from taxastream.base.settings import ClassifierSettings, ServerSettings, SheetSettings, SurveySettings
-from taxastream.kafka.settings import BrokerSettings, WorkerSettings
+from taxastream.base.settings import (
+    BrokerSettings,
+    ClassifierSettings,
+    ServerSettings,
+    SheetSettings,
+    SurveySettings,
+    WorkerSettings,
+)
 
 
 def main(

@@ -10,18 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from taxastream.base.arrays import Floats, Ints, Words
-from taxastream.cluster.assign import (
-    BIN,
-    CLOCK,
-    EVICTED,
-    FIRST_DEPTH,
-    FIRST_REVIEW,
-    KEPT_BY,
-    NONE,
-    assign,
-    distances,
-    nearest,
-)
+from taxastream.cluster import assign
+from taxastream.cluster.assign import BIN, CLOCK, EVICTED, FIRST_DEPTH, FIRST_REVIEW, KEPT_BY, NONE
 from taxastream.cluster.chimeras import is_chimeric_read
 from taxastream.cluster.consensus import LEAST_READS, MOST_WEAKNESS, SAME_TAXON, Consensus, distinct, resolve, tile
 from taxastream.cluster.pileup import Aligner, KeptRead
@@ -53,7 +43,7 @@ class Change(NamedTuple):
 
 def one_taxon(planes: Words, centres: Words, slots: Ints, allowance: Floats | float = 0.0) -> tuple[Ints, Floats]:
     """Which of these centres are of the same taxon as one packed barcode, and how far each of those is."""
-    differing, compared = distances(planes, centres, slots)
+    differing, compared = assign.distances(planes, centres, slots)
     same = np.flatnonzero((compared >= LEAST_OVERLAP) & (differing <= (SAME_TAXON + allowance) * compared))
     return slots[same], differing[same] / compared[same]
 
@@ -68,7 +58,7 @@ class Clusters:
         table, fates = self._table, np.empty((2, len(rows)), np.int64)
         while len(rows):
             table.make_room()
-            taken, slot = assign(
+            taken, slot = assign.assign(
                 table.rows, table.centres, table.counters, reads.planes, reads.profile_spans, reads.errors, rows, fates
             )
             if len(kept := np.flatnonzero(fates[KEPT_BY, :taken] != NONE)):
@@ -206,7 +196,7 @@ class Clusters:
         wide["tolerance"] = SAME_TAXON
         for slot in range(len(wide), len(table.all)):
             stray = table.rows[slot]
-            home, _, _ = nearest(
+            home, _, _ = assign.nearest(
                 wide, centres, 0, len(wide), centres, slot, stray["start"], stray["end"], stray["noise"]
             )
             if home != NONE:

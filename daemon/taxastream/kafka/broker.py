@@ -11,7 +11,7 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
 
 from taxastream.base.errors import SettingError, TaxastreamError
-from taxastream.kafka.settings import BrokerSettings
+from taxastream.base.settings import BrokerSettings
 
 TOPICS = ("reads", "calls", "samples", "alerts", "rejected")
 MAX_MESSAGE_BYTES = 32 << 20

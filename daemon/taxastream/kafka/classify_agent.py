@@ -31,12 +31,12 @@ class ClassifyAgent:
         member: str,
         reloader: Reloader,
         routes: Routes,
-        worker_metrics: WorkerMetrics,
+        metrics: WorkerMetrics,
         threads: int,
         sequences: bool,
     ) -> None:
         """`sequences` says whether they are sent on, for the survey."""
-        self._topics, self._reloader, self._routes, self._metrics = broker.topics, reloader, routes, worker_metrics
+        self._topics, self._reloader, self._routes, self._metrics = broker.topics, reloader, routes, metrics
         self._sequences = sequences
         threads = max(
             threads, 1 + (reloader.classifier.device == "cuda")

@@ -16,7 +16,7 @@ from taxastream.kafka.calls_format import Called, CallsMessage, Encoder
 from taxastream.kafka.consumer import Message
 from taxastream.kafka.deduplicator import Deduplicator
 from taxastream.kafka.reads_format import gathered
-from taxastream.kafka.state import RunState, Setup
+from taxastream.kafka.state import RunState
 from taxastream.kafka.updates_format import Update, encode_update
 from taxastream.store.clusters import ClusterStore
 from taxastream.store.database import KeyValues, open_store
@@ -29,13 +29,9 @@ TURN_SECONDS = 120  # how long reads wait for those that were fed before them, b
 class ClusterState(RunState):
     """Its updates follow from a sample's messages alone, so a worker that replays them makes the same ones."""
 
-    @staticmethod
-    def inputs(setup: Setup, name: str) -> dict[str, str]:
-        return {"run": name}
-
     def _open(self, stack: ExitStack, call_again: bool) -> None:
         self._store = store = stack.enter_context(open_store(self.folder))
-        claim(store, self.folder, self.inputs(self._setup, self.name) | self._method.identity(), call_again)
+        claim(store, self.folder, {"run": self.name} | self._method.identity(), call_again)
         self._classifier, self._encoder = self._method.classifier, Encoder(self._method.classifier.taxonomy)
         self._counted, self._queues = Deduplicator(Ranges(store, "counted")), Queues(store)
         self._clusters, self._progress = ClusterStore(store), KeyValues(store, "counts", PROGRESS)

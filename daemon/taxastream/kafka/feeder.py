@@ -13,10 +13,9 @@ from kafka import KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from taxastream.base.errors import TaxastreamError
-from taxastream.base.settings import FollowSettings, SheetSettings
+from taxastream.base.settings import BrokerSettings, FeedSettings, FollowSettings, SheetSettings
 from taxastream.kafka import reads_format
 from taxastream.kafka.broker import MAX_MESSAGE_BYTES, Broker
-from taxastream.kafka.settings import BrokerSettings, FeedSettings
 from taxastream.reads import layout
 from taxastream.reads.chunk import Chunk
 from taxastream.reads.folder import MODIFIED

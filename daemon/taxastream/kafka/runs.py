@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from taxastream.base.errors import TaxastreamError
 from taxastream.kafka.broker import Topic
@@ -152,7 +153,7 @@ class Runs:
         try:
             if holds_run(folder := self._folder(name, self._entries[name])):
                 with open_store(folder) as store:
-                    claim(store, folder, self._kind.inputs(self._setup, name) | self._setup.method().identity())
+                    claim(store, folder, KeyValues[Any](store, "identity") | self._setup.method().identity())
         except TaxastreamError as error:  # any other shows when the run is opened
             return isinstance(error, Upgraded)
         return False

@@ -50,11 +50,6 @@ class RunState(ABC):
             self._open(stack, call_again)
             self._stack = stack.pop_all()
 
-    @staticmethod
-    @abstractmethod
-    def inputs(setup: Setup, name: str) -> dict[str, str]:
-        """What it reads, as its identity has it."""
-
     @abstractmethod
     def _open(self, stack: ExitStack, call_again: bool) -> None: ...
 

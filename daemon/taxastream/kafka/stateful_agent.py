@@ -25,16 +25,10 @@ log = logging.getLogger(__name__)
 
 class StatefulAgent:
     def __init__(
-        self,
-        broker: Broker,
-        group: str,
-        member: str,
-        runs: Runs,
-        worker_metrics: WorkerMetrics,
-        upstream: Consumer | None,
+        self, broker: Broker, group: str, member: str, runs: Runs, metrics: WorkerMetrics, upstream: Consumer | None
     ) -> None:
         """`upstream` is that of this worker's classify agent."""
-        self._runs, self._metrics, self._upstream = runs, worker_metrics, upstream
+        self._runs, self._metrics, self._upstream = runs, metrics, upstream
         # Sent together, a message could overtake one that fails. An update that is overtaken would be dropped.
         self._one_by_one = runs.topic == broker.topics["samples"]
         self._thread = ThreadPoolExecutor(1, group)  # the only one that touches the runs

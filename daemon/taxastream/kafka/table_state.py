@@ -10,7 +10,7 @@ from taxastream.cluster.shard import ReadChange
 from taxastream.kafka.calls_format import Called, CallsMessage, MalformedError
 from taxastream.kafka.consumer import Message
 from taxastream.kafka.deduplicator import Deduplicator
-from taxastream.kafka.state import RunState, Setup
+from taxastream.kafka.state import RunState
 from taxastream.kafka.updates_format import Update
 from taxastream.run.run import Run, open_run
 from taxastream.store.alerts import alert_json
@@ -25,12 +25,9 @@ log = logging.getLogger(__name__)
 
 
 class TableState(RunState):
-    @staticmethod
-    def inputs(setup: Setup, name: str) -> dict[str, str]:
-        return {"input": setup.routes.topics["calls"].name, "run": name}
-
     def _open(self, stack: ExitStack, call_again: bool) -> None:
-        out, inputs = self._setup.out.of_run(self.folder.name), self.inputs(self._setup, self.name)
+        calls = self._setup.routes.topics["calls"]
+        out, inputs = self._setup.out.of_run(self.folder.name), {"input": calls.name, "run": self.name}
         self._run = run = stack.enter_context(open_run(out, self._method, inputs, self._setup.metrics, call_again))
         self._counted, self._foreign = (Deduplicator(Ranges(run.store, each)) for each in ("counted", "foreign_calls"))
         self._progress = KeyValues(run.store, "updates", PROGRESS)  # by sample, of the last update that was taken

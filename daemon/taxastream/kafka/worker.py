@@ -10,7 +10,15 @@ from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from taxastream.base.settings import ClassifierSettings, ServerSettings, SheetSettings, SurveySettings, as_json
+from taxastream.base.settings import (
+    BrokerSettings,
+    ClassifierSettings,
+    ServerSettings,
+    SheetSettings,
+    SurveySettings,
+    WorkerSettings,
+    as_json,
+)
 from taxastream.kafka.broker import Broker, Topic
 from taxastream.kafka.classify_agent import ClassifyAgent
 from taxastream.kafka.cluster_state import ClusterState
@@ -19,7 +27,6 @@ from taxastream.kafka.reads_format import digest
 from taxastream.kafka.reloader import Reloader
 from taxastream.kafka.routes import Routes
 from taxastream.kafka.runs import Runs
-from taxastream.kafka.settings import BrokerSettings, WorkerSettings
 from taxastream.kafka.state import RunState, Setup
 from taxastream.kafka.stateful_agent import StatefulAgent
 from taxastream.kafka.table_state import TableState
@@ -73,7 +80,7 @@ class Worker:
 
     def _open_runs(self, stack: ExitStack, setup: Setup) -> None:
         settings, out = self._settings, setup.out.folder
-        setup.method().read_watchlist()  # so that a bad one shows now, not with the first reads
+        _ = setup.method().watchlist  # so that a bad one shows now, not with the first reads
 
         def runs(folder: Path, topic: Topic, kind: type[RunState]) -> Runs:
             store = stack.enter_context(open_store(folder))
@@ -91,20 +98,16 @@ class Worker:
         self._metrics.runs.set_function(lambda: len(tables.open))
 
     async def _work(self, routes: Routes) -> int:
-        settings, broker, worker_metrics = self._settings, self._broker, self._metrics
+        settings, broker, metrics = self._settings, self._broker, self._metrics
         member = f"taxastream-{digest(socket.gethostname(), settings.out and settings.out.resolve())[:12]}"
         agents: list[ClassifyAgent | StatefulAgent] = []
         if settings.role != "survey":
             sequences = not settings.calls_only
-            agents.append(
-                ClassifyAgent(broker, member, self._reloader, routes, worker_metrics, self._threads, sequences)
-            )
+            agents.append(ClassifyAgent(broker, member, self._reloader, routes, metrics, self._threads, sequences))
         upstream = agents[0].consumer if agents else None
         for group, runs in self._runs.items():
-            agents.append(
-                StatefulAgent(broker, f"{broker.settings.prefix}.{group}", member, runs, worker_metrics, upstream)
-            )
-        worker_metrics.consumers = [agent.consumer for agent in agents]
+            agents.append(StatefulAgent(broker, f"{broker.settings.prefix}.{group}", member, runs, metrics, upstream))
+        metrics.consumers = [agent.consumer for agent in agents]
 
         gc.freeze()  # or each full collection would walk all of numba and Faust
         stopping = asyncio.Event()

@@ -6,7 +6,7 @@ import numpy as np
 
 from taxastream.base.arrays import Bytes, Floats, Ints, NamedColumns, Names
 from taxastream.library.index import NONE, RIVAL_OVERLAP, Candidates, Effort, Index
-from taxastream.networks.features import LIBRARY_LEVELS, READ_LEVELS
+from taxastream.networks.features import LEVEL_RATIO
 from taxastream.sequence.taxonomy import CLASS, FAMILY, GENUS, ORDER, RANKS, SPECIES
 
 EFFORT = Effort(scanned=3000, candidates=48)
@@ -25,7 +25,7 @@ def neighbours_of(index: Index, groups: Ints) -> Ints:
 def _search_chunks(index: Index, groups: Ints) -> Iterator[tuple[Ints, Candidates]]:
     """The groups in chunks, each with the candidates nearest to its means."""
     for some in np.array_split(groups, len(groups) // CHUNK + 1):
-        yield some, index.nearest(index.means[some] * np.int8(READ_LEVELS // LIBRARY_LEVELS), EFFORT)
+        yield some, index.nearest(index.means[some] * np.int8(LEVEL_RATIO), EFFORT)
 
 
 def neighbour_gaps(index: Index, paths: Ints, groups: Ints) -> Bytes:

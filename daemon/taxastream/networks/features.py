@@ -20,6 +20,7 @@ WIDTH = 256  # BLOCKS * BLOCK_FEATURES, padded to whole words of signs
 MOST_MISSING = 6  # bases, of a block that counts as covered
 DISTANCE_SCALE = 0.16  # training makes 1 - cosine about tanh(mismatch rate / this)
 READ_LEVELS, LIBRARY_LEVELS = 128, 16
+LEVEL_RATIO = READ_LEVELS // LIBRARY_LEVELS
 
 _EDGES = (np.arange(BLOCKS + 1) * BLOCK - LEAD).clip(0, PROFILE_LENGTH)
 _FIRST_LANES = np.minimum(_EDGES[:-1], PROFILE_LENGTH - LANES)  # [block]: the first position of the lanes that hold it

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from taxastream.base.tsv import as_read_back
 from taxastream.classify.calls import ANIMAL_STATUSES
-from taxastream.sequence.taxonomy import SPECIES, Lineage
+from taxastream.sequence.taxonomy import SPECIES, Lineage, deepest_name
 from taxastream.store.results import TaxonRow
 
 ANIMALS = {status.label for status in ANIMAL_STATUSES}
@@ -61,4 +61,4 @@ class AbundanceTable:
 def _name(otu: TaxonRow) -> str:
     if otu.status == "off_target":
         return "Not animal COI"
-    return otu.lineage[SPECIES] or f"{next(filter(None, reversed(otu.lineage)), 'Animalia')} sp. {otu.otu_id[1:7]}"
+    return otu.lineage[SPECIES] or f"{deepest_name(otu.lineage, 'Animalia')} sp. {otu.otu_id[1:7]}"

@@ -12,7 +12,7 @@ from taxastream.references.formats import read_fasta
 from taxastream.references.formats.names import typed_name
 from taxastream.references.formats.reconcile import agree
 from taxastream.sequence.batch import batch_of
-from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Lineage, Taxonomy
+from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, SPECIES, Lineage, Taxonomy, deepest_name
 from taxastream.store.results import Results
 
 UNFIT_STATUSES = ("artefact", "off_target", "unusable")
@@ -58,14 +58,14 @@ def _lineage(name: str, called: Lineage, taxon_id: str, taxonomy: Taxonomy) -> L
     elif whole := _known(name, called, taxonomy):
         lineage = whole
     elif above := _known(genus, called, taxonomy):
-        lineage = (*above[:SPECIES], f"{_deepest(above)} {epithet}")
+        lineage = (*above[:SPECIES], f"{deepest_name(above, 'Animal')} {epithet}")
     elif BINOMIAL.fullmatch(name):
         lineage = (*called[:GENUS], genus, name)
     elif called[SPECIES] and not name:
         raise SettingError(f"the library already knows {taxon_id}, as {called[SPECIES]}; --name gives it another name")
     else:
         lineage = (*called[:SPECIES], name)
-    return (*lineage[:SPECIES], lineage[SPECIES] or f"{_deepest(lineage)} sp. {taxon_id}")
+    return (*lineage[:SPECIES], lineage[SPECIES] or f"{deepest_name(lineage, 'Animal')} sp. {taxon_id}")
 
 
 def _known(name: str, called: Lineage, taxonomy: Taxonomy) -> Lineage | None:
@@ -73,12 +73,9 @@ def _known(name: str, called: Lineage, taxonomy: Taxonomy) -> Lineage | None:
     lineages = [taxonomy.lineage(taxon) for taxon in taxonomy.find(name)]
     fitting = [lineage for lineage in lineages if agree(called[:FAMILY], lineage[:FAMILY])]
     if lineages and not fitting:
+        theirs, ours = (deepest_name(each[:FAMILY], "Animal") for each in (lineages[0], called))
         raise SettingError(
-            f"{name} is in {_deepest(lineages[0][:FAMILY])}, but the barcode is of {_deepest(called[:FAMILY])}. "
+            f"{name} is in {theirs}, but the barcode is of {ours}. "
             f"If the name is right, give its whole lineage: {';'.join(RANKS)}"
         )
     return max(fitting, key=lambda lineage: len(set(lineage) & set(called) - {""}), default=None)
-
-
-def _deepest(lineage: Lineage) -> str:
-    return next((name for name in reversed(lineage) if name), "Animal")

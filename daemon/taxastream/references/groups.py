@@ -11,7 +11,7 @@ from taxastream.align.profile import align_reads
 from taxastream.base.arrays import Bools, Ints, Words
 from taxastream.base.jit import kernel
 from taxastream.classify.model import Model
-from taxastream.networks.features import LIBRARY_LEVELS, READ_LEVELS, WIDTH
+from taxastream.networks.features import LEVEL_RATIO, WIDTH
 from taxastream.sequence.alphabet import DOUBT
 from taxastream.sequence.batch import batch_of
 from taxastream.sequence.planes import COVERED, SURE, WORDS, mismatches, pack
@@ -135,6 +135,6 @@ def _means(features: Ints, rows: Ints, copies: Ints, sizes: Ints) -> Ints:
                 total += copies[i] * features[rows[i], feature]
                 count += copies[i] * (features[rows[i], feature] != 0)
             if count:
-                means[group, feature] = total // (count * 2 * READ_LEVELS // LIBRARY_LEVELS) * 2 + 1
+                means[group, feature] = total // (count * 2 * LEVEL_RATIO) * 2 + 1
         first += sizes[group]
     return means

@@ -5,7 +5,7 @@ import numpy as np
 from taxastream.base.arrays import Ints
 from taxastream.library.centres import MOST_LISTS, Centres
 from taxastream.library.index import Index
-from taxastream.networks.features import LIBRARY_LEVELS, READ_LEVELS
+from taxastream.networks.features import LEVEL_RATIO
 
 SAMPLE_A_LIST = 100
 ROUNDS = 10
@@ -28,7 +28,7 @@ def _k_means(means: Ints) -> Ints:
         order, _, starts = _by_list(sample, centres)
         totals = np.add.reduceat(sample[order], starts, dtype=np.int32)
         present = np.add.reduceat(sample[order] != 0, starts, dtype=np.int32)
-        centres = np.round(totals * (READ_LEVELS // LIBRARY_LEVELS) / np.maximum(present, 1)).astype(np.int8)
+        centres = np.round(totals * LEVEL_RATIO / np.maximum(present, 1)).astype(np.int8)
     return centres
 
 

@@ -10,14 +10,7 @@ from taxastream.classify.differences import identities
 from taxastream.classify.search import search
 from taxastream.library.index import NONE
 from taxastream.library.library import Library
-from taxastream.networks.features import (
-    BLOCK_FEATURES,
-    DISTANCE_SCALE,
-    LIBRARY_LEVELS,
-    READ_LEVELS,
-    WIDTH,
-    covered_blocks,
-)
+from taxastream.networks.features import BLOCK_FEATURES, DISTANCE_SCALE, LEVEL_RATIO, WIDTH, covered_blocks
 from taxastream.references.groups import References
 from taxastream.references.holdout import truth_of
 from taxastream.sequence.alphabet import MISSING
@@ -44,7 +37,7 @@ def lookalikes(library: Library, groups: Ints, window: tuple[int, int]) -> dict[
     species = library.taxonomy.paths[library.taxa, SPECIES]
     found: dict[int, set[int]] = defaultdict(set)
     for some in np.array_split(groups[species[groups] != ROOT], len(groups) // CHUNK + 1):
-        features = library.index.means[some] * in_window * np.int8(READ_LEVELS // LIBRARY_LEVELS)
+        features = library.index.means[some] * in_window * np.int8(LEVEL_RATIO)
         covering = np.count_nonzero(features, axis=1) >= LEAST_OVERLAP * in_window.sum()
         some, features = some[covering], features[covering]
         planes = library.sequences[library.first_sequences[some]] if library.has_sequences else pack(codes)[:0]

@@ -11,6 +11,7 @@ from taxastream.base.tsv import cell
 from taxastream.references.build import Built
 from taxastream.references.lookalikes import lookalikes, mislabelled
 from taxastream.sequence.coi import WINDOWS
+from taxastream.sequence.taxonomy import deepest_name
 
 FEW_RECORDS = 20  # a figure from fewer is not worth a place in the summary
 
@@ -63,7 +64,7 @@ def count_lines(built: Built) -> Iterator[str]:
 def _suspects(built: Built) -> Iterator[tuple[str, str, str, str, int]]:
     """The rows of mislabelled.tsv."""
     for row, taxon, records in mislabelled(built.library, built.references):
-        number, name = built.references.numbers[row], [*filter(None, built.references.lineages[row])][-1]
+        number, name = built.references.numbers[row], deepest_name(built.references.lineages[row])
         yield built.log.sources[number], built.log.names[number], name, built.library.taxonomy.names[taxon], records
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from Bio.Seq import reverse_complement
 
 from taxastream.align.alignment import ProfileAlignment
-from taxastream.align.profile import NO_QUALITY, Profile, align_reads
+from taxastream.align.profile import Profile, align_reads
 from taxastream.base.arrays import Bytes, Floats, Ints
 from taxastream.base.jit import kernel
 from taxastream.sequence import coi
@@ -19,6 +19,7 @@ from taxastream.sequence.coi import FIRST_CODON, PROFILE_LENGTH
 
 ADAPTER = "AATGTACTTCGTTCAGTTACGTATTGCT"  # of Oxford Nanopore's ligation kits
 WINDOW_SHARES = {"Folmer": 0.58, "BF3/BR2": 0.04, "Leray": 0.18, "fwh": 0.04, "Zeale": 0.04}  # the rest: fragments
+NO_QUALITY = 126  # a placeholder, which states next to no error
 SHORTEST_FRAGMENT = 100
 MOST_ERROR = 0.22
 CONSENSUS, ILLUMINA, NANOPORE = range(3)  # platforms

@@ -5,7 +5,7 @@ import numpy as np
 from taxastream.align.banded import PAD, UNKNOWN_ROW
 from taxastream.base.arrays import Bytes, Floats
 from taxastream.classify.classifier import Classifier
-from taxastream.networks.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD, LIBRARY_LEVELS, READ_LEVELS
+from taxastream.networks.features import BLOCK, BLOCK_FEATURES, BLOCKS, LEAD, LEVEL_RATIO
 from taxastream.references.simulate import with_transitions
 from taxastream.sequence.alphabet import encode, letters
 from taxastream.sequence.coi import PROFILE_LENGTH, STOPS, VERTEBRATE
@@ -19,7 +19,7 @@ def synthetic_barcode(classifier: Classifier, species: str, rng: np.random.Gener
     """A barcode with the features of the species' commonest group, found by changing codons block by block."""
     library = classifier.library
     groups = np.flatnonzero(np.isin(library.taxa, classifier.taxonomy.find(species)))
-    target = _blocks(library.index.means[groups[library.records[groups].argmax()]]) * (READ_LEVELS // LIBRARY_LEVELS)
+    target = _blocks(library.index.means[groups[library.records[groups].argmax()]]) * LEVEL_RATIO
     scores = _codon_scores(classifier)
     odds = np.exp((scores - scores.max(axis=2, keepdims=True)) / 8)
     limits = np.cumsum(odds / odds.sum(axis=2, keepdims=True), axis=2)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -68,7 +69,8 @@ class Method:
             SHIPPED: shipped_parts(self.settings),
         }
 
-    def read_watchlist(self) -> Watchlist | None:
+    @cached_property
+    def watchlist(self) -> Watchlist | None:
         if not (self.survey and self.survey.watchlist):
             return None
         watchlist = Watchlist.read(self.survey.watchlist, self.classifier.taxonomy)
@@ -94,10 +96,10 @@ def open_run(
 
     `inputs` says what is read, and `call_again` whether a run that an upgrade has overtaken starts over.
     """
-    watchlist = method.read_watchlist()
+    _ = method.watchlist  # a bad one is refused before OUT is made
     with open_store(out.folder) as store:
         claim(store, out.folder, {**inputs, **method.identity()}, call_again)
-        with closing(Run(out, store, method, watchlist, inputs, metrics)) as run:
+        with closing(Run(out, store, method, inputs, metrics)) as run:
             run.commit()
             yield run
 
@@ -105,15 +107,7 @@ def open_run(
 class Run:
     """For one thread at a time, but for `tally`."""
 
-    def __init__(
-        self,
-        out: Answers,
-        store: Store,
-        method: Method,
-        watchlist: Watchlist | None,
-        inputs: Mapping[str, Any],
-        metrics: Metrics,
-    ) -> None:
+    def __init__(self, out: Answers, store: Store, method: Method, inputs: Mapping[str, Any], metrics: Metrics) -> None:
         self.out, self.store, self.classifier, self.metrics = out.folder, store, method.classifier, metrics
         self._answers, self._method, self._inputs = out, method, inputs
         self.positions = KeyValues[Any](store, "positions")
@@ -127,7 +121,7 @@ class Run:
         self.alerts, self.survey, urls = SurveyStore(store), None, method.survey or SurveySettings()
         if method.survey:
             barcodes = Barcodes(method.classifier, method.forecaster)
-            self.survey = Survey(self.alerts, barcodes, OtuTable(watchlist, method.sheet.controls))
+            self.survey = Survey(self.alerts, barcodes, OtuTable(method.watchlist, method.sheet.controls))
             self._alert_file = AlertFile(self.out, self.alerts)
         self._notifiers = Notifiers(self.alerts, receivers(urls.webhook, urls.slack, urls.alertmanager))
         self._rows, self._reads = (

@@ -15,6 +15,10 @@ ROOT = 0
 Lineage = tuple[str, ...]  # a name per rank, empty where that rank has none
 
 
+def deepest_name(lineage: Iterable[str], default: str = "") -> str:
+    return [default, *filter(None, lineage)][-1]
+
+
 class Taxonomy:
     """Taxa by number. A taxon stands for a whole lineage, so one name on two branches is two taxa."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from taxastream.base.arrays import Bytes, Floats, Ints
+from taxastream.base.arrays import Floats
 from taxastream.classify.calls import Calls, Status
 from taxastream.sequence.batch import ReadBatch
 
@@ -23,37 +23,26 @@ NO_READS: Mapping[str, Any] = {
 
 
 class Health:
-    """The stored record, and the reads since. `add` only holds on to three small arrays until the next commit."""
+    """The stored record, with the reads since the last commit."""
 
     def __init__(self, stored: Mapping[str, Any] | None) -> None:
         self.arrived = time.time()  # when the reads that are being added were found in their folder, or produced
-        self._record = stored or NO_READS
-        self._offsets: list[Ints] = []
-        self._statuses: list[Bytes] = []
-        self._errors: list[Floats] = []
+        self._record, self._has_grown = dict(stored or NO_READS), False
 
     def add(self, batch: ReadBatch, errors: Floats, calls: Calls) -> None:
         """`errors` are those that the reads' qualities state; NaN where there are none."""
-        self._offsets.append(batch.offsets)
-        self._statuses.append(calls.status)
-        self._errors.append(errors)
+        stated = errors[~np.isnan(errors)].astype(np.float64).clip(1e-9, 1)
+        qualities = -10 * np.log10(stated) + 1e-3  # float32 falls short of Q20
+        values = {"statuses": calls.status, "lengths": np.diff(batch.offsets) // LENGTH_STEP, "qualities": qualities}
+        self._record |= {name: _counted(self._record[name], each) for name, each in values.items()}
+        self._has_grown = True
 
     def record(self) -> Mapping[str, Any]:
-        """The record to store, with all that was added."""
-        if self._offsets:
-            lengths = np.concatenate([offsets[1:] - offsets[:-1] for offsets in self._offsets])
-            errors = np.concatenate(self._errors, dtype=np.float64)
-            qualities = -10 * np.log10(errors[~np.isnan(errors)].clip(1e-9, 1)) + 1e-3  # float32 falls short of Q20
-            old = self._record
-            statuses = _counted(old["statuses"], np.concatenate(self._statuses))
-            self._record = {
-                "statuses": statuses,
-                "lengths": _counted(old["lengths"], lengths // LENGTH_STEP),
-                "qualities": _counted(old["qualities"], qualities),
-                "timeline": _extended(old["timeline"], self.arrived, sum(statuses)),
-            }
-            self._offsets, self._statuses, self._errors = [], [], []
-        return self._record
+        """The record to store at a commit."""
+        if self._has_grown:
+            self._record["timeline"] = _extended(self._record["timeline"], self.arrived, sum(self._record["statuses"]))
+            self._has_grown = False
+        return dict(self._record)
 
 
 def _counted(counts: list[int], values: np.ndarray) -> list[int]:

@@ -125,10 +125,10 @@ class Parsed(Generic[Value]):
 
     def stamp(self) -> str:
         try:
-            facts = self._path.stat()
+            status = self._path.stat()
         except OSError:
             return ""
-        return f"{facts.st_mtime_ns:x}-{facts.st_ino:x}-{facts.st_size:x}"
+        return f"{status.st_mtime_ns:x}-{status.st_ino:x}-{status.st_size:x}"
 
     def __call__(self) -> Value:
         with self._lock:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from taxastream.classify.calls import Status
 from taxastream.cluster.assign import FIRST_REVIEW
 from taxastream.cluster.clusters import SECOND_REVIEW
-from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS
+from taxastream.sequence.taxonomy import FAMILY, GENUS, RANKS, deepest_name
 from taxastream.survey.barcodes import SHOWN_NEIGHBOURS
 from taxastream.survey.otu_table import CheckedOtu
 
@@ -134,7 +134,7 @@ def _priority(checked: CheckedOtu, kind: Kind, level: Level) -> int:
 
 
 def _name(checked: CheckedOtu) -> str:
-    return next((name for name in reversed(checked.otu.barcode.lineage) if name), "an animal")
+    return deepest_name(checked.otu.barcode.lineage, "an animal")
 
 
 def _summary(checked: CheckedOtu, kind: Kind) -> str:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from taxastream.align.alignment import ProfileAlignment
-from taxastream.classify.calls import Calls, Neighbour, Status
-from taxastream.classify.classifier import Classifier
+from taxastream.classify.calls import Neighbour, Status
+from taxastream.classify.classifier import Classified, Classifier
 from taxastream.cluster.consensus import Consensus
 from taxastream.forecast.model import Forecaster
 from taxastream.forecast.surprise import Surprise, surprises
@@ -72,10 +71,10 @@ class Barcodes:
         if firms:
             for oldest in list(islice(self._calls, max(len(self._calls) - REMEMBERED, 0))):
                 del self._calls[oldest]
-            _, alignment, calls = self._classifier.classify(batch_of(firms))
-            scores = surprises(self._forecaster, firms, alignment)
-            for row, neighbours in enumerate(self._classifier.neighbours(alignment)):
-                self._calls[firms[row]] = self._called(alignment, calls, row, neighbours, scores[row])
+            classified = self._classifier.classify(batch_of(firms))
+            scores = surprises(self._forecaster, firms, classified.alignment)
+            for row, neighbours in enumerate(self._classifier.neighbours(classified.alignment)):
+                self._calls[firms[row]] = self._called(classified, row, neighbours, scores[row])
 
     def of(self, consensus: Consensus) -> Barcode:
         """The consensus with its call, and with the checks that need no other OTU."""
@@ -92,13 +91,9 @@ class Barcodes:
         )
 
     def _called(
-        self,
-        alignment: ProfileAlignment,
-        calls: Calls,
-        row: int,
-        neighbours: list[Neighbour],
-        surprise: Surprise | None,
+        self, classified: Classified, row: int, neighbours: list[Neighbour], surprise: Surprise | None
     ) -> Barcode:
+        _, alignment, calls = classified
         status, taxon, taxonomy = Status(calls.status[row]), int(calls.taxon[row]), self._classifier.taxonomy
         nearest = tuple(
             Near(near.taxon, taxonomy.names[near.taxon], _rounded(near.similarity, 3), _rounded(near.identity, 1), tied)

@@ -3,6 +3,5 @@
 from taxastream.references.formats.fasta import read_fasta
 from taxastream.references.formats.reading import read_references, usable_references
 from taxastream.references.formats.records import Record
-from taxastream.references.formats.sintax import read_sintax
 
-__all__ = ["Record", "read_fasta", "read_references", "read_sintax", "usable_references"]
+__all__ = ["Record", "read_fasta", "read_references", "usable_references"]

@@ -1,3 +1,5 @@
+"""`taxastream train`. The daemon loads this by name, and it imports torch only once a command runs."""
+
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
