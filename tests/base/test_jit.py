@@ -72,5 +72,6 @@ def compiled(tmp_path_factory):
     ],
     ids=["prose", "step", "table", "constant", "kernel", "fields"],
 )
+@pytest.mark.slow
 def test_an_edit_recompiles_what_it_touches(compiled, old, new, expected):
     assert results(compiled, old, new) == expected

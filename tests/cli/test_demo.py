@@ -1,7 +1,10 @@
+import pytest
+
 from support.runs import fastq, final_alerts, put, some_reads, summary, table, taxastream
 from taxastream.cli.demo_reads import READS, STRANGER
 
 
+@pytest.mark.slow
 def test_the_demo_names_the_known_animals_and_alerts_once(tmp_path):
     for _ in range(2):  # the second finds it done
         result = taxastream("demo", "--exit", cwd=tmp_path)
@@ -16,6 +19,7 @@ def test_the_demo_names_the_known_animals_and_alerts_once(tmp_path):
     assert "simulated" in alert["sample"]
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_real_run_alone(tmp_path):
     taxastream("classify", put(tmp_path / "reads.fastq", fastq(some_reads(3))), "-o", tmp_path / "out")
     before = sorted((tmp_path / "out").iterdir())

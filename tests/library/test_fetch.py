@@ -152,6 +152,7 @@ def test_without_a_key_even_retries_keep_to_three_requests_a_second(ncbi, output
 
 
 @pytest.mark.parametrize("fault", [429, 502, "cut", "ended early", "error", "page", "silent"])
+@pytest.mark.slow
 def test_a_failed_search_or_fetch_is_tried_again(ncbi, output, monkeypatch, fault):
     if fault == "silent":
         monkeypatch.setattr(fetch, "TIMEOUT", 0.4)

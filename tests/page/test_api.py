@@ -146,6 +146,7 @@ def test_calls_only_makes_no_report(cods, tmp_path):
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"reads.tsv", "summary.json", "run.sqlite"}
 
 
+@pytest.mark.slow
 def test_the_demo_opens_its_page_and_stays_until_ctrl_c(web, tmp_path):
     browser = tmp_path / "browser"
     browser.write_text('#!/bin/sh\necho "opened $1" >&2\n')

@@ -109,6 +109,7 @@ def test_a_bad_sheet_is_refused_with_the_cause(tmp_path, content, message):
         sheet(tmp_path, content)
 
 
+@pytest.mark.slow
 def test_sheets_past_the_limits_are_refused(tmp_path):
     with pytest.raises(SettingError, match="limit of 20 MB"):
         sheet(tmp_path, b"a" * (spreadsheet.MAX_BYTES + 1))

@@ -83,6 +83,7 @@ def test_a_malformed_file_is_named_and_the_rest_is_kept(tmp_path, caplog):
     assert not summary(tmp_path / "out")["complete"]
 
 
+@pytest.mark.slow
 def test_standard_input_resumes_and_refuses_other_reads(tmp_path):
     for reads, status in ((READS[:700], 0), (READS, 0), (READS[::-1], 2)):
         result = taxastream("classify", "-", "-o", tmp_path, "--calls-only", input=fastq(reads).decode())
@@ -156,6 +157,7 @@ def test_results_without_a_store_are_not_overwritten(tmp_path):
 
 
 @pytest.mark.parametrize("room", [10_000, 150_000])
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, room):
     """The limit on a file's size fails a write as a full disk does: the first in the store, the second in reads.tsv."""
     reads = some_reads(6000)

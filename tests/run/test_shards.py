@@ -19,7 +19,7 @@ from taxastream.cli.main import main
 from taxastream.cluster.reads import AlignedReads
 from taxastream.cluster.shard import Shard, in_read_order
 from taxastream.reads import source
-from taxastream.run import pipeline, shards
+from taxastream.run import pipeline, shard_process, shards
 from taxastream.store.clusters import ClusterStore
 from taxastream.store.database import Store
 
@@ -90,8 +90,8 @@ def test_neither_the_shards_nor_the_lag_of_the_store_change_a_cluster(aligned, i
 
 
 def test_any_number_of_cores_gives_the_same_results(tmp_path, monkeypatch, reads):
-    started, start = [], shards.started
-    monkeypatch.setattr(shards, "started", lambda: started.append(True) or start())
+    started, start = [], shards.start
+    monkeypatch.setattr(shards, "start", lambda: started.append(True) or start())
     for name, value in {"LARGE_INPUT": 0, "COMMIT_EVERY": 0, "CROSS_CHECK_EVERY": 100, "JOB_RECORDS": 1}.items():
         monkeypatch.setattr(pipeline, name, value)
     monkeypatch.setattr(source, "BATCH", 40)
@@ -104,6 +104,17 @@ def test_any_number_of_cores_gives_the_same_results(tmp_path, monkeypatch, reads
     events = [re.sub('"time": ".*?"', "", (tmp_path / name / "alerts.jsonl").read_text()) for name in "13"]
     assert events[0] == events[1]
     assert len(results(tmp_path / "3")["alerts"]) >= 2 * len(SAMPLES)
+
+
+@pytest.mark.slow
+def test_a_large_input_gets_processes_from_the_start_and_they_leave_nothing_behind(tmp_path, monkeypatch, reads):
+    started, start = [], shard_process.start
+    monkeypatch.setattr(shard_process, "start", lambda: started.append(start()) or started[-1])
+    monkeypatch.setattr(shards, "start", None)
+    path = put(tmp_path / "reads.fastq", fastq(reads * 6))
+    assert main(["classify", str(path), "-o", str(tmp_path / "out"), "--threads", "2"]) == 0
+    assert [process.poll() for process in started] == [-signal.SIGKILL] * 2
+    assert [path.name for path in (tmp_path / "out").glob("run.*")] == ["run.sqlite"]
 
 
 def children(process):

@@ -41,6 +41,7 @@ def watch():
         process.communicate()
 
 
+@pytest.mark.slow
 def test_a_run_is_followed_from_before_its_start_to_its_end(tmp_path, watch):
     run, out = tmp_path / "run", tmp_path / "out"
     process = watch(run, "-o", out, "--settle", 0.2, "--port", 0)
@@ -63,6 +64,7 @@ def test_a_run_is_followed_from_before_its_start_to_its_end(tmp_path, watch):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupted_run_writes_its_tables_and_resumes(tmp_path, watch, number):
     out, path = tmp_path / "out", put(tmp_path / "a.fastq", fastq(some_reads(5)))
     process = watch(tmp_path, "-o", out)
@@ -105,6 +107,7 @@ def test_twenty_kills_change_nothing(tmp_path, watch, fish):
     assert final_alerts(out) == final_alerts(tmp_path / "calm") != {}
 
 
+@pytest.mark.slow
 def test_reads_from_a_slow_pipe_get_their_rows_without_waiting_for_more(tmp_path):
     with subprocess.Popen(
         [*COMMAND, "classify", "-", "-o", tmp_path, "--calls-only"], stdin=subprocess.PIPE

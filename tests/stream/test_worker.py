@@ -189,6 +189,7 @@ def test_a_sheet_names_the_samples_of_any_producer(topics, out, tmp_path):
         (["feed", "missing", "--broker", "127.0.0.1:1"], "no such file"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_setting_is_refused_before_any_connection(arguments, message):
     result = taxastream(*arguments)
     assert result.returncode == 2

@@ -34,6 +34,7 @@ def add(*arguments):
         ("Arthropoda;Insecta;Hemiptera;Novidae;Novus;Novus cimex", ["Novidae", "Novus", "Novus cimex"]),
     ],
 )
+@pytest.mark.slow
 def test_the_next_run_knows_an_added_finding(first, tmp_path, name, ending):
     [alert] = [alert for alert in final_alerts(first).values() if alert["level"] == "confirmed"]
     assert add(first, alert["id"], "-o", tmp_path / "site.lib", *(["--name", name] if name else [])) == 0

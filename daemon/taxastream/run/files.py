@@ -47,7 +47,7 @@ def classify_files(
     metrics: Metrics | None = None,
     answers: Answers | None = None,
     labels: Mapping[str, Any] | None = None,
-    spare: Sequence[Process] = (),
+    spare: list[Process] | None = None,
 ) -> int:
     """Gives the exit status. `metrics` and `answers` are a server's, and `labels` go into summary.json."""
     sheet = read_sheets(sheets.samples)
@@ -84,7 +84,7 @@ def classify_files(
         rounds = follow(inputs, following) if following else rounds_of(inputs.read())
         try:
             with bar, logging_redirect_tqdm():
-                status = Pipeline(run, core.threads, progress, list(spare)).process(rounds, waiting_bytes)
+                status = Pipeline(run, core.threads, progress, spare or []).process(rounds, waiting_bytes)
         except KeyboardInterrupt:  # the usual end of a run whose folder never says that it has ended
             show_summary(out.out)
             raise

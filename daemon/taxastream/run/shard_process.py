@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import accumulate, chain
 from pathlib import Path
 
@@ -18,18 +18,16 @@ STARTED_EARLY = 2
 Process = subprocess.Popen[bytes]
 
 
-@contextmanager
-def started() -> Iterator[Process]:
-    """It only reads the store, so it has nothing to save. It also ends with its input, as when this one is killed."""
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-    with (
-        suppress(BrokenPipeError),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, process_group=0) as process,
-    ):
-        try:
-            yield process
-        finally:
-            process.kill()
+def start() -> Process:
+    """The process also ends with its input, as when this one is killed."""
+    command = [sys.executable, "-P", "-m", __name__]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+
+
+def stop(process: Process) -> None:
+    """It only reads the store, so it has nothing to save."""
+    process.kill()
+    process.communicate()  # closes the pipes, broken or not
 
 
 @contextmanager
@@ -37,8 +35,12 @@ def started_early(paths: Sequence[Path]) -> Iterator[list[Process]]:
     """Processes for a large input. Each takes half a second to load, which passes while this one loads too."""
     files = filter(Path.is_file, chain(paths, *(path.rglob("*") for path in paths)))
     large = any(size > LARGE_INPUT for size in accumulate(file.stat().st_size for file in files))
-    with ExitStack() as stack:
-        yield [stack.enter_context(started()) for _ in range(STARTED_EARLY * large)]
+    spare = [start() for _ in range(STARTED_EARLY * large)]
+    try:
+        yield spare  # whoever takes one off the list stops it
+    finally:
+        for process in spare:
+            stop(process)
 
 
 def _serve() -> None:

@@ -20,7 +20,7 @@ from taxastream.cluster.clusters import Change
 from taxastream.cluster.reads import AlignedReads
 from taxastream.cluster.shard import ReadChange, Shard
 from taxastream.cluster.storage import ClusterStorage, Edits
-from taxastream.run.shard_process import Process, started
+from taxastream.run.shard_process import Process, start, stop
 
 MOST_PROCESSES = 8  # each takes 140 MB, and more would wait for the one OTU table
 
@@ -77,7 +77,8 @@ class Shards(ExitStack):
         """Samples are dealt in turn, since files often come one after another, and the next shard is the idle one."""
         home = self._homes.setdefault(sample, len(self._homes) % max(self.processes, 1))
         if home == len(self._shards):
-            process, thread = self._spare.pop() if self._spare else self.enter_context(started()), ThreadPoolExecutor(1)
+            process, thread = self._spare.pop() if self._spare else start(), ThreadPoolExecutor(1)
+            self.callback(stop, process)  # before the store closes, which tidies its log away only if it is alone
             self.callback(thread.shutdown, cancel_futures=True)
             thread.submit(self._ask, process, self._out, self._profile)
             self._shards.append(lambda method, *arguments: thread.submit(self._ask, process, method, arguments))
