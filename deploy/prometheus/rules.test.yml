@@ -3,7 +3,7 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a confirmed finding fires for a while, and a provisional one does not
+  - name: a confirmed alert fires for a while, and a provisional one does not
     interval: 1m
     input_series:
       - {series: 'up{job="taxastream", instance="a"}', values: 1x60}
