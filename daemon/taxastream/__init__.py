@@ -4,10 +4,21 @@ from typing import TYPE_CHECKING
 
 from taxastream.base.errors import TaxastreamError
 
-__all__ = ["Alert", "Call", "Library", "Read", "Run", "TaxastreamError", "Taxon", "open_library", "read_run"]
+__all__ = [
+    "Alert",
+    "Call",
+    "Haplotype",
+    "Library",
+    "Read",
+    "Run",
+    "TaxastreamError",
+    "Taxon",
+    "open_library",
+    "read_run",
+]
 
 if TYPE_CHECKING:
-    from taxastream.api import Alert, Call, Library, Read, Run, Taxon, open_library, read_run
+    from taxastream.api import Alert, Call, Haplotype, Library, Read, Run, Taxon, open_library, read_run
 else:
 
     def __getattr__(name):

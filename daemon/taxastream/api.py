@@ -17,10 +17,10 @@ from taxastream.reads.source import BATCH
 from taxastream.sequence.batch import ReadBatch
 from taxastream.sequence.taxonomy import RANKS, deepest_name
 from taxastream.store.alerts import ALERT
-from taxastream.store.results import SUMMARY_FORMAT, Results, number
+from taxastream.store.results import HAPLOTYPE_COLUMNS, SUMMARY_FORMAT, Results, number
 from taxastream.survey.alerts import Alert
 
-__all__ = ["Alert", "Call", "Library", "Read", "Run", "Taxon", "open_library", "read_run"]
+__all__ = ["Alert", "Call", "Haplotype", "Library", "Read", "Run", "Taxon", "open_library", "read_run"]
 
 AnyPath = str | os.PathLike[str]
 
@@ -68,6 +68,18 @@ class Taxon(_Named):
     consensus: str
 
 
+@dataclass(frozen=True, slots=True)
+class Haplotype:
+    """A row of haplotypes.tsv: an exact sequence in one sample."""
+
+    id: str  # a digest of the sequence, so the same in every run
+    sample: str
+    taxon_id: str
+    reads: int
+    species: str  # empty where no name is safe
+    sequence: str
+
+
 class Library:
     """A library with its model, from `open_library`. Threads may share one."""
 
@@ -113,7 +125,7 @@ def open_library(
 
 
 class Run:
-    """The results in one OUT, from `read_run`. A run with `--calls-only` has no taxa and no alerts."""
+    """The results in one OUT, from `read_run`. A run with `--calls-only` has no taxa, haplotypes or alerts."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._results = folder, Results(folder)
@@ -140,6 +152,14 @@ class Run:
                 consensus=barcodes.get(row.taxon_id, ""),
             )
             for row in rows
+        ]
+
+    @cached_property
+    def haplotypes(self) -> list[Haplotype]:
+        rows = read_table(self.folder / "haplotypes.tsv", HAPLOTYPE_COLUMNS)
+        return [
+            Haplotype(id=name, sample=sample, taxon_id=taxon_id, reads=int(reads), species=species, sequence=sequence)
+            for sample, taxon_id, name, reads, species, sequence in rows
         ]
 
     @cached_property

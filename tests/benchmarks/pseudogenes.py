@@ -29,7 +29,7 @@ from taxastream.survey import checks
 from taxastream_training.forecaster.corpus import TEST, TRAINING, VALIDATION, family_part
 
 SURPRISE, STOP, STOP_OR_SHIFT = range(3)  # the columns that `judged` gives
-PHYLA = ("Arthropoda", "Chordata", "Mollusca", "Annelida")
+LEAST_SPECIES = 30  # of a phylum that has a row of its own
 
 
 def judged(records, sequences):
@@ -71,9 +71,9 @@ def by_group(records, limits):
     groups = defaultdict(list)
     for record in records:
         phylum, kind, *_ = record.lineage
-        groups[kind if kind in ("Insecta", "Arachnida") else phylum if phylum in PHYLA else "other phyla"].append(
-            record
-        )
+        groups[kind if kind in ("Insecta", "Arachnida") else phylum].append(record)
+    for name in [name for name, own in groups.items() if len(own) < LEAST_SPECIES]:
+        groups["other phyla"] += groups.pop(name)
     print(
         "\nA barcode of each species of held-out families",
         "species",
@@ -109,7 +109,7 @@ def main():
     held_out = [record for record in records if family_part(record) != TRAINING]
     compare("Families that training lacked", held_out, given.limits)
     part = VALIDATION if given.set == "tune" else TEST
-    references = read_sintax(SHARED / "data/reference/coi.fasta.gz")
+    references = (each for name in ("coi", "world") for each in read_sintax(SHARED / f"data/reference/{name}.fasta.gz"))
     by_group({record.lineage: record for record in references if family_part(record) == part}.values(), given.limits)
 
 

@@ -137,11 +137,11 @@ def test_a_used_out_is_refused_with_the_reason(tmp_path, monkeypatch, caplog, ar
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ("""UPDATE run SET value = '"0"' WHERE key = '"library"'""", "other library"),
+        ("""UPDATE run SET value = '"0"' WHERE key = '"watchlist"'""", "other watchlist"),
         ("PRAGMA user_version = 9", "format 9"),
     ],
 )
-def test_a_store_of_another_library_or_format_is_refused(tmp_path, caplog, change, reason):
+def test_a_store_of_another_identity_or_format_is_refused(tmp_path, caplog, change, reason):
     arguments = (put(tmp_path / "a.fastq", fastq(READS[:2])), "-o", tmp_path / "out")
     assert classify(*arguments) == 0
     with closing(sqlite3.connect(tmp_path / "out/run.sqlite")) as store, store:

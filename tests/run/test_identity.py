@@ -10,8 +10,10 @@ from support.released import OPTIONS, results
 from support.runs import final_alerts, put, summary, table
 from support.survey import fastq_of, fly, mixed, reads_of, stranger
 from support.upgrades import change_odds, copy_of_models, swap_calibrator, teach
+from taxastream.base.digests import digest
 from taxastream.classify import classifier
 from taxastream.cli.main import main
+from taxastream.cluster import clusters
 from taxastream.run.run import Run
 
 BUG = ("Arthropoda", "Insecta", "Hemiptera", "Pentatomidae", "Novus", "Novus cimex")
@@ -104,14 +106,31 @@ def test_reads_that_are_gone_by_the_upgrade_are_missed(out, model, upgrade, monk
     assert (classify(), summary(out)["reads"]) == (0, 122)
 
 
-def test_after_an_upgrade_a_finished_run_is_left_alone(out, model, upgrade, caplog):
+def test_after_an_upgrade_a_finished_run_is_left_alone_until_it_has_new_reads(out, model, upgrade, caplog):
+    caplog.set_level("INFO")
     assert classify() == 0
     before = {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
     change_odds(model)
     upgrade()
-    assert classify() == 2
-    assert "An upgrade has changed that" in caplog.text
+    assert classify() == 0
+    assert "has no new reads, so it stays" in caplog.text
     assert {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()} == before
+
+    put(out.with_name("reads") / "later.fastq", fastq_of(reads_of(fly(), 50)))
+    assert classify() == classify(out="fresh") == 0
+    assert results(out) == results(out.with_name("fresh"))
+    assert taxastream.read_run(out / summary(out)["notes"][0]["source"]).summary["reads"] == 72
+
+
+def test_alerts_keep_their_ids_where_an_upgrade_gives_clusters_others(out, monkeypatch):
+    stop_early(monkeypatch)
+    before = final_alerts(out)
+    monkeypatch.setattr(classifier, "METHOD", "another")
+    monkeypatch.setattr(clusters, "new_taxon_id", lambda origin: "t" + digest(origin.encode())[1:])
+    assert classify() == classify(out="fresh") == 0
+    assert {name: alert["level"] for name, alert in final_alerts(out).items()} == dict.fromkeys(before, "confirmed")
+    assert len(before) == 2
+    assert before.keys().isdisjoint(final_alerts(out.with_name("fresh")))
 
 
 @pytest.mark.parametrize("part", ["weights", "method"])
@@ -124,5 +143,5 @@ def test_a_release_s_killed_run_notices_what_that_release_did_not_record(release
         monkeypatch.setattr(classifier, "METHOD", "another")
     assert classify(*OPTIONS, out="killed") == 0
     [note] = summary(released / "killed")["notes"]
-    assert f"changed the {part}, so" in note["note"]
+    assert f"the {part}" in note["note"]
     assert results(released / "killed") == results(released / "finished")

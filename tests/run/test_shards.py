@@ -7,6 +7,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -59,19 +60,20 @@ def clustered(aligned, homes, steps):
         all_shards = {home: Shard(storage, default_classifier().model.profile) for home in set(homes.values())}
         for reads, step in zip([*aligned, None, None], [*steps, "flush", "store"], strict=True):
             if reads:
-                home_of = [homes[reads.batch.samples[at]] for at in reads.batch.sample_of]
-                parts = (
-                    each.add(reads.only(reads.is_coi & [at == home for at in home_of]))
-                    for home, each in all_shards.items()
-                )
+                home_of = [homes[reads.names[at]] for at in reads.sample_of]
+                parts = (each.add(reads.only(np.equal(home_of, home))) for home, each in all_shards.items())
                 changes += in_read_order([change for part in parts for change in part])
             if step != "wait":
                 storage.apply(flushed)
                 flushed = [edits for each in all_shards.values() for edits in each.flush()] if step == "flush" else []
         final = [all_shards[homes[sample]].finish(sample) for sample in SAMPLES]
-        tables = [sorted(store.execute(f"SELECT * FROM survey_{name}")) for name in ("clusters", "drafts", "reads")]
+        tables = [sorted(store.execute(f"SELECT * FROM {name}")) for name in ("clusters", "consensus", "kept_reads")]
+        held = (storage.differences(sample, serial) for sample, serial, *_ in tables[1])
+        tables.append([(each.reads.tolist(), each.edits.tolist()) for each in held])
     every = [each.change for each in changes] + [change for some in final for change in some]
-    return [each._replace(consensus=each.consensus and each.consensus.draft) for each in every], tables
+    return [
+        each._replace(haplotypes=[(one.consensus.firm, one.reads) for one in each.haplotypes]) for each in every
+    ], tables
 
 
 @pytest.fixture(scope="module")

@@ -80,7 +80,9 @@ def synthetic_out(out, rows, metadata=None, finished=True):
 def export(out):
     """The exports of an OUT, from its files."""
     results = Results(out)
-    write_exports(out, AbundanceTable(results.taxon_rows(), results.summary()), results.sequences(), results.summary())
+    write_exports(
+        out, AbundanceTable(results.taxon_rows(), results.summary()), results.sequences(), results.summary(), []
+    )
 
 
 def add_alert(out, name, **fields):

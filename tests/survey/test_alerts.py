@@ -29,7 +29,8 @@ def test_an_alert_carries_its_evidence():
     assert line["similarity"] == line["nearest"][0]["similarity"] < 0.9
     assert line["identity"] is None  # the library that ships has no sequences
     assert {name for name, check in line["checks"].items() if check["passed"]} == {
-        *("animal", "consensus", "stop_codons", "frameshift", "decay", "chimera", "cross_talk", "controls")
+        *("animal", "consensus", "stop_codons", "frameshift", "decay", "chimera", "cross_talk", "controls"),
+        *("translation", "nuclear_copy"),
     }
     assert line["summary"].startswith("Not in the library")
 
@@ -149,8 +150,8 @@ def test_singletons_are_bounded_and_do_not_crowd_out_an_animal():
     animal = [(sample, bases, "") for sample, bases, _ in reads_of(stranger(), 30)]
     run = Surveyed().add(junk[:-100] + mixed(junk[-100:], animal)).finish()
     assert run.sequences == [stranger()]
-    assert run.store.execute("SELECT count(*) FROM survey_clusters").fetchone()[0] <= assign.MOST_SEEDS + 1
-    assert run.store.execute("SELECT count(*) FROM survey_reads").fetchone()[0] <= assign.MOST_SEEDS + 30
+    assert run.store.execute("SELECT count(*) FROM clusters").fetchone()[0] <= assign.MOST_SEEDS + 1
+    assert run.store.execute("SELECT count(*) FROM kept_reads").fetchone()[0] <= assign.MOST_SEEDS + 30
 
 
 def test_rare_chimeras_of_a_long_run_make_no_rows(monkeypatch):

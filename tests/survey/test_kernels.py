@@ -18,7 +18,7 @@ SWAP = str.maketrans("ACGT", "CATG")
 
 
 def kept(bases):
-    return KeptRead(bases, 0, 0, 0, len(bases), 0.0)
+    return KeptRead(bases, 0, 0, 0, len(bases), 0.0, False)
 
 
 @given(SEEDS)

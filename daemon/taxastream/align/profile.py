@@ -45,13 +45,14 @@ class Profile:
             np.savez_compressed(file, seeds=self.seeds, scores=self.scores)
 
 
-def align_reads(batch: ReadBatch, profile: Profile) -> ProfileAlignment:
+def align_reads(batch: ReadBatch, profile: Profile, masked: bool = True) -> ProfileAlignment:
+    """With `masked`, an end that lies at the site of a listed primer is left out."""
     offsets = pieces.cut(batch)
-    alignment = _align_pieces(batch, offsets, profile)
+    alignment = _align_pieces(batch, offsets, profile, masked)
     return alignment if len(offsets) == len(batch.offsets) else pieces.join(alignment, offsets, batch)
 
 
-def _align_pieces(batch: ReadBatch, offsets: Ints, profile: Profile) -> ProfileAlignment:
+def _align_pieces(batch: ReadBatch, offsets: Ints, profile: Profile, masked: bool) -> ProfileAlignment:
     count = len(offsets) - 1
     codes, reverse = np.full((count, PROFILE_LENGTH), MISSING, np.uint8), np.zeros(count, np.uint8)
     (read_spans, profile_spans), measures = np.zeros((2, count, 2), np.int32), np.zeros((3, count), np.float32)
@@ -59,7 +60,8 @@ def _align_pieces(batch: ReadBatch, offsets: Ints, profile: Profile) -> ProfileA
     reads = batch.bases, batch.qualities, offsets, words, words.view(np.uint8)
     _align_each(*reads, profile.seeds, profile.scores.ravel(), codes, reverse, read_spans, profile_spans, measures)
     length = np.maximum(read_spans[:, END] - read_spans[:, START], 1).astype(np.float32)
-    _mask_primers(codes, read_spans, profile_spans)
+    if masked:
+        _mask_primers(codes, read_spans, profile_spans)
     indel_rate = measures[INDELS] / length
     stated_error = np.where(measures[STATED_ERRORS] > UNSTATED, measures[STATED_ERRORS] / length, np.float32(np.nan))
     return ProfileAlignment(

@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 
 
-def digest(*parts: bytes | np.ndarray) -> str:
+def digest(*parts: bytes | np.ndarray, digits: int = 12) -> str:
     summed = hashlib.sha256()
     for part in parts:
         summed.update(part if isinstance(part, bytes) else part.tobytes())
-    return summed.hexdigest()[:12]
+    return summed.hexdigest()[:digits]

@@ -114,6 +114,18 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def eight_bytes(_: Any, array: Any, start: Any) -> Any:
+    """From an array of bytes as one word, the first in its low bits, with no check of its bounds."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(
+            builder.bitcast(_address(context, builder, signature, arguments), _WORD.as_pointer()), align=1
+        )
+
+    return types.int64(array, types.intp), build
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, row: Any) -> Any:
     """Start to bring the first 256 bytes of a row into the cache. A row that isn't there does no harm."""
 

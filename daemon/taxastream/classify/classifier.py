@@ -21,7 +21,7 @@ from taxastream.sequence.batch import ReadBatch
 from taxastream.sequence.planes import pack
 from taxastream_models import CLASSIFIER
 
-METHOD = "1"  # goes up with each release whose code gives other calls, taxa or alerts for the same model and reads
+METHOD = "1"  # goes up with each release whose code gives other calls for the same model and reads
 
 
 class Classified(NamedTuple):

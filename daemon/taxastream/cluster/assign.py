@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from taxastream.base.arrays import Floats, Ints, Words
 from taxastream.base.jit import i64, kernel, step, u64
 from taxastream.base.simd import popcount
-from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.sequence.coi import PROFILE_LENGTH, USUAL_EDGES
 from taxastream.sequence.planes import COVERED, HIGH, LOW, SURE, WORDS, mismatches
 
 MOST_SEEDS = 4096  # a sample; past it, the one that has waited longest for another read gives way
@@ -27,6 +27,8 @@ SIGMAS = 2.5
 # bases. A cluster starts from the first, and learns its own from its first reads.
 USUAL_SHARE, PRIOR_ERRORS, LEARNING_READS = 0.33, 40.0, 60
 LEAST_ERROR = 0.005
+MOST_HELD = 4096  # reads of a cluster that are held one by one; then most are summed by haplotype
+PRIMER, LEAST_SEED = 30, 70  # bases that a seed leaves out at an end that may be an unknown primer, and that it keeps
 BIN = 32  # profile positions that share a count of kept reads
 BINS = (PROFILE_LENGTH + BIN // 2) // BIN
 
@@ -38,6 +40,9 @@ CLUSTER = np.dtype(
         ("review_at", "<i8"),  # the count of reads at which it is next looked at
         ("kept", "<i8"),  # reads that are stored for its consensus
         ("used", "<i8"),  # kept reads at its last consensus; 0 for a seed cluster
+        ("held", "<i8"),  # rows of its differences; 0 for a seed cluster
+        ("called", "<i8"),  # those rows when its haplotypes were last called
+        ("plain", "<i8"),  # 1 if its last news was of one haplotype, which is its present consensus
         ("start", "<i8"),  # in the profile
         ("end", "<i8"),
         ("noise", "<f8"),  # the error of the read that stands for it, or the weakness of its consensus
@@ -53,7 +58,7 @@ CLUSTER = np.dtype(
 Table = NDArray[Any]  # of CLUSTER
 PLANES = (4, WORDS)
 WITH_CONSENSUS, SIZE, CLOCK = range(3)  # a sample's counters: consensus clusters, all clusters, and its clock
-KEPT_BY, EVICTED = range(2)
+KEPT_BY, EVICTED, HELD_BY = range(3)
 NONE = -1
 
 
@@ -105,21 +110,29 @@ def _glance(planes: Words, read: int, centres: Words, slot: int, first: int) -> 
 
 @kernel
 def assign(
-    table: Table, centres: Words, counters: Ints, planes: Words, spans: Ints, errors: Floats, rows: Ints, fates: Ints
+    table: Table,
+    centres: Words,
+    counters: Ints,
+    planes: Words,
+    spans: Ints,
+    errors: Floats,
+    rows: Ints,
+    fates: Ints,
+    first: int,
 ) -> tuple[int, int]:
-    """Assign the reads at `rows` until a cluster is due for review or the table is full.
+    """Assign the reads at `rows[first:]` until a cluster is due for review or the table is full.
 
-    Returns how many were taken, and that cluster's slot. `fates` is [KEPT_BY or EVICTED, read taken]: the serial of the
-    cluster that keeps the read for its consensus, and that of the seed cluster that gave way to it.
+    Returns where it stopped, and that cluster's slot. `fates` is [KEPT_BY to HELD_BY, read] and filled with NONE.
+    It gets the serials of the cluster that keeps the read for its consensus, of the seed cluster that gave way to it,
+    and of its consensus cluster.
     """
-    for taken in range(len(rows)):
+    for taken in range(first, len(rows)):
         first_seed, size = counters[WITH_CONSENSUS], counters[SIZE]
         if size == len(table):
             return taken, NONE
         read = rows[taken]
         start, end, error = i64(spans[read, 0]), i64(spans[read, 1]), max(errors[read], LEAST_ERROR)
         counters[CLOCK] += 1
-        fates[KEPT_BY, taken] = fates[EVICTED, taken] = NONE
         slot, differing, compared = nearest(table, centres, i64(0), first_seed, planes, read, start, end, error)
         if slot == NONE:
             slot, differing, compared = nearest(table, centres, first_seed, size, planes, read, start, end, error)
@@ -137,17 +150,30 @@ def assign(
             cluster.errors += compared * error
         elif cluster.reads == 0:
             cluster.start, cluster.end, cluster.noise = start, end, error
-            for plane in range(centres.shape[1]):
-                for word in range(WORDS):
-                    centres[slot, plane, word] = planes[read, SURE if plane == COVERED else plane, word]
+            _found(centres[slot], planes[read], start, end)
+        if slot < first_seed:
+            cluster.held += 1
+            fates[HELD_BY, taken] = cluster.serial
         cluster.reads += 1
         cluster.seen = counters[CLOCK]
         if deepen(cluster.depth, start, end, cluster.wanted):
             cluster.kept += 1
             fates[KEPT_BY, taken] = cluster.serial
-        if cluster.reads >= cluster.review_at:
+        if cluster.reads >= cluster.review_at or cluster.held >= MOST_HELD:
             return taken + 1, slot
     return len(rows), NONE
+
+
+@step
+def _found(centre: Words, planes: Words, start: int, end: int) -> None:
+    """Make a read a seed cluster's centre. A degenerate primer differs from read to read, so it must not count."""
+    for plane in range(len(centre)):
+        for word in range(WORDS):
+            centre[plane, word] = planes[SURE if plane == COVERED else plane, word]
+    for depth in range(min(PRIMER, (end - start - LEAST_SEED) // 2)):
+        for at, usual in ((start + depth, USUAL_EDGES[0, start]), (end - 1 - depth, USUAL_EDGES[1, end])):
+            centre[SURE, at // 64] &= ~(u64(not usual) << u64(at % 64))
+            centre[COVERED, at // 64] = centre[SURE, at // 64]
 
 
 @kernel
@@ -155,7 +181,7 @@ def clear(table: Table, slot: int, clock: int) -> None:
     """Make the slot a cluster with no reads."""
     cluster = table[slot]
     cluster.serial = cluster.seen = clock
-    cluster.reads = cluster.kept = cluster.used = 0
+    cluster.reads = cluster.kept = cluster.used = cluster.held = cluster.called = cluster.plain = 0
     cluster.mismatches = cluster.errors = 0.0
     cluster.review_at, cluster.wanted, cluster.tolerance = FIRST_REVIEW, FIRST_DEPTH, FIRST_TOLERANCE
     for at in range(BINS):

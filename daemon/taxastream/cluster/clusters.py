@@ -3,26 +3,31 @@
 What happens depends on the order of the sample's reads alone, never on how they were batched or saved.
 """
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from taxastream.base.arrays import Floats, Ints, Words
+from taxastream.base.digests import digest
+from taxastream.base.shares import apportioned
 from taxastream.cluster import assign
-from taxastream.cluster.assign import BIN, CLOCK, EVICTED, FIRST_DEPTH, FIRST_REVIEW, KEPT_BY, NONE
+from taxastream.cluster.all_reads import AllReads, differences_of, shared_out
+from taxastream.cluster.assign import BIN, CLOCK, EVICTED, FIRST_DEPTH, FIRST_REVIEW, HELD_BY, KEPT_BY, MOST_HELD, NONE
 from taxastream.cluster.chimeras import is_chimeric_read
 from taxastream.cluster.consensus import LEAST_READS, MOST_WEAKNESS, SAME_TAXON, Consensus, distinct, resolve, tile
+from taxastream.cluster.differences import Differences
+from taxastream.cluster.ends import Ends
+from taxastream.cluster.haplotypes import Haplotype, Haplotypes
 from taxastream.cluster.pileup import Aligner, KeptRead
 from taxastream.cluster.reads import AlignedReads
-from taxastream.cluster.storage import ClusterStorage, Draft, EditedSample, Edits
+from taxastream.cluster.storage import ClusterStorage, EditedSample, Edits, Named
 from taxastream.cluster.table import ClusterTable
-from taxastream.sequence.alphabet import MISSING
 from taxastream.sequence.planes import pack
 
 SECOND_REVIEW, REVIEW_STEP = 25, 1.25
 REFRESH_STEP, LAST_REFRESH_STEP = 1.9, 1.15  # growth in kept reads that earns a new consensus
+CALL_STEP = 1.5  # growth in reads after which its haplotypes are called again
 FULL_DEPTH = 100  # for a consensus on which the first reads disagree
 TOLERANCE_STEP = 0.003
 LEAST_OVERLAP = 90  # bases that two barcodes must share to be taken for one taxon
@@ -37,8 +42,12 @@ class Change(NamedTuple):
 
     taxon_id: str
     reads: int  # 0 where the cluster has merged into another
-    consensus: Consensus | None = None  # where it is new
+    haplotypes: tuple[Haplotype, ...] = ()  # where they are new; their reads are in proportion, and may add up to less
     merged_into: str = ""
+
+
+def new_taxon_id(origin: str) -> str:
+    return "t" + digest(origin.encode())[:11]
 
 
 def one_taxon(planes: Words, centres: Words, slots: Ints, allowance: Floats | float = 0.0) -> tuple[Ints, Floats]:
@@ -52,104 +61,136 @@ class Clusters:
     def __init__(self, storage: ClusterStorage, sample: str, align: Aligner) -> None:
         self._store, self._align = EditedSample(storage, sample), align
         self._table = ClusterTable(*storage.clusters(sample))
+        self._all_reads, self._ends = AllReads(self._store), Ends(self._store, self._table, align)
+        self._merged: list[Change] = []
+        self._renewed: set[int] = set()  # the serials of clusters with a new consensus, or with another's reads
 
     def add(self, reads: AlignedReads, rows: Ints) -> Iterator[tuple[int, Change]]:
         """Take in the reads at these rows. Yields each change with the row that brought it about."""
-        table, fates = self._table, np.empty((2, len(rows)), np.int64)
-        while len(rows):
+        table, fates, done = self._table, np.full((3, len(rows)), NONE), 0
+        self._all_reads.expect(reads, rows, fates[HELD_BY])
+        while (first := done) < len(rows):
             table.make_room()
-            taken, slot = assign.assign(
-                table.rows, table.centres, table.counters, reads.planes, reads.profile_spans, reads.errors, rows, fates
-            )
-            if len(kept := np.flatnonzero(fates[KEPT_BY, :taken] != NONE)):
-                self._store.add_reads(zip(fates[KEPT_BY, kept].tolist(), map(reads.kept, rows[kept]), strict=True))
+            arrays = table.rows, table.centres, table.counters, reads.planes, reads.profile_spans, reads.errors
+            done, slot = assign.assign(*arrays, rows, fates, first)
+            if len(kept := first + np.flatnonzero(fates[KEPT_BY, first:done] != NONE)):
+                self._store.add_reads(zip(fates[KEPT_BY, kept].tolist(), reads.kept(rows[kept]), strict=True))
                 for serial in set(fates[EVICTED, kept].tolist()) - {NONE}:
                     self._store.drop_cluster(serial)
             if slot != NONE:
-                yield from ((int(rows[taken - 1]), change) for change in self._review(slot))
-            rows = rows[taken:]
+                yield from ((int(rows[done - 1]), change) for change in self._review(slot))
+        self._all_reads.settle()
 
     def finish(self) -> list[Change]:
         """Give every cluster with enough reads a consensus of all that it has kept, and count the strays in.
 
         This uses the clusters up, so they must not be flushed afterwards.
         """
-        changes = []
+        self._ends.judge_all()
         for split in (True, False):  # the second round takes in what merges have brought
+            self._retrim()
             table = self._table.all
             grown = table["kept"] >= np.maximum(LAST_REFRESH_STEP * table["used"], LEAST_READS)
             due = table[grown & (split | (table["used"] > 0))]
             for serial in due["serial"][np.lexsort((due["serial"], -due["reads"]))].tolist():
-                if (slot := self._table.slot(serial)) != NONE:
-                    changes += self._refresh(slot, split)
+                self._refresh(serial, split)
         small = np.sort(self._table.with_consensus[["serial", "reads", "noise", "error"]]).tolist()
         for serial, reads, weakness, error in small:
             if reads < SECOND_REVIEW and weakness:
-                changes += self._merge(serial, HALO_ERRORS * weakness * error)
+                self._merge(serial, HALO_ERRORS * weakness * error)
         self._adopt_strays()
-        final = np.sort(self._table.with_consensus[["serial", "reads"]]).tolist()
-        return _net(changes + [Change(self._store.draft(serial).taxon_id, reads) for serial, reads in final])
+        return self._news(self._table.with_consensus["serial"].tolist(), 1)
 
     def flush(self) -> Edits:
         return self._store.flush(self._table.take_changed())
 
     def _review(self, slot: int) -> list[Change]:
-        """A new consensus if the cluster has kept many more reads, and otherwise only its new count."""
+        """A new consensus if the cluster has kept many more reads, and in any case its new count."""
         cluster = self._table.rows[slot]
+        serial, cluster["review_at"] = int(cluster["serial"]), _next_review(cluster["reads"])
         if cluster["kept"] >= REFRESH_STEP * cluster["used"]:
-            return self._refresh(slot, split=True)
-        cluster["review_at"] = _next_review(cluster["reads"])
-        return [Change(self._store.draft(int(cluster["serial"])).taxon_id, int(cluster["reads"]))]
+            self._refresh(serial, split=True)
+            self._retrim()
+        return self._news([serial], CALL_STEP)
 
-    def _refresh(self, slot: int, split: bool) -> list[Change]:
-        """Give the cluster a consensus, split off the other animals in it, and merge each with its like."""
-        if self._drop_if_rare_chimera(slot):
-            return []
+    def _news(self, serials: list[int], growth: float) -> list[Change]:
+        """The changes since the last call, and these clusters' counts; their haplotypes too after such growth."""
+        changes, renewed, self._merged, self._renewed = self._merged, self._renewed, [], set()
+        table = self._table.with_consensus
+        wanted = renewed.union(serials)
+        slots = [self._table.slot(*wanted)] if len(wanted) == 1 else np.flatnonzero(np.isin(table["serial"], [*wanted]))
+        for serial, slot in sorted(
+            (int(table["serial"][slot]), int(slot)) for slot in slots if NONE < slot < len(table)
+        ):
+            cluster, (taxon_id, consensus), haplotypes = table[slot], self._store.named(serial), []
+            if serial in renewed or cluster["held"] > min(growth * cluster["called"], MOST_HELD - 1):
+                haplotypes = self._call(slot, consensus)
+            changes.append(Change(taxon_id, int(cluster["reads"]), tuple(haplotypes)))
+        return changes
+
+    def _call(self, slot: int, consensus: Consensus) -> list[Haplotype]:
+        """The cluster's haplotypes, unless its consensus is still the only one."""
         cluster = self._table.rows[slot]
-        serial, total = int(cluster["serial"]), int(cluster["reads"])
-        reads, (taxon_id, draft) = distinct(self._store.reads(serial, int(cluster["kept"]))), self._store.draft(serial)
+        haplotypes = Haplotypes(self._differences(slot), consensus, self._align)
+        found = haplotypes.found
+        if cluster["held"] >= MOST_HELD:
+            self._hold(slot, haplotypes.summed_up(), anew=True)
+        was_plain, cluster["plain"] = cluster["plain"], [each.consensus is consensus for each in found] == [True]
+        cluster["called"] = cluster["held"]
+        return [] if was_plain and cluster["plain"] else found
+
+    def _refresh(self, serial: int, split: bool) -> None:
+        """Give the cluster a consensus, split off the other animals in it, and merge each with its like."""
+        if (slot := self._table.slot(serial)) == NONE or self._drop_if_rare_chimera(slot):
+            return
+        cluster = self._table.rows[slot]
+        total, kept = int(cluster["reads"]), self._store.reads(serial, int(cluster["kept"]))
+        reads, last = distinct(kept), self._store.named(serial) if cluster["used"] else None
         deep = np.flatnonzero(cluster["depth"] >= LEAST_READS) * BIN
-        if len(deep) and (deep[0] < cluster["start"] - BIN or deep[-1] > cluster["end"]):
-            draft = ""  # its reads have grown past it
-        resolved = resolve(reads, draft, self._align, split) if taxon_id or len(reads) >= LEAST_READS else []
-        parts = [(part, consensus) for part, consensus in resolved if _shows(part, consensus)]
-        if not (parts := parts or resolved[: bool(taxon_id)]):
-            cluster["review_at"], cluster["wanted"] = _next_review(total), FULL_DEPTH
-            return []
-        shares = [total * len(part) // len(reads) for part, _ in parts]
-        shares[0] += total - sum(shares)
-        changes, serials = [], []
-        for index, ((part, consensus), share) in enumerate(zip(parts, shares, strict=True)):
+        outgrown = len(deep) and (deep[0] < cluster["start"] - BIN or deep[-1] > cluster["end"])
+        draft = last.consensus.draft if last and not outgrown else ""
+        resolved = resolve(reads, draft, self._align, split) if last or len(reads) >= LEAST_READS else []
+        resolved = [(part, self._ends.trimmed(consensus)) for part, consensus in resolved]
+        if not (parts := [each for each in resolved if _shows(*each)] or resolved[: bool(last)]):
+            cluster["wanted"] = FULL_DEPTH
+            return
+        barcodes = [consensus.sequence for _, consensus in parts]
+        barcode = last.consensus.sequence if last else barcodes[0]
+        held = shared_out(self._differences(slot) if last else differences_of(kept, barcode), barcode, barcodes)
+        shares, serials = apportioned(total, [int(each.reads["copies"].sum()) for each in held]), []
+        for index, (part, consensus) in enumerate(parts):
             slot = self._table.start() if index else slot
             cluster = self._table.rows[slot]
-            cluster["reads"] = share
+            cluster["reads"] = shares[index]
             if len(resolved) > 1:
                 cluster["mismatches"] = cluster["errors"] = 0
                 self._keep(slot, part, anew=True)
+            if not last or barcodes != [barcode]:
+                self._hold(slot, held[index], anew=True)
             serials.append(int(cluster["serial"]))
-            changes.append(self._set_consensus(slot, consensus, "" if index else taxon_id, part[0]))
+            self._set_consensus(slot, consensus, last.taxon_id if last and not index else "", part[0])
         for serial in serials:
-            changes += self._merge(serial)
-        return _net(changes)
+            self._merge(serial)
 
-    def _set_consensus(self, slot: int, consensus: Consensus, taxon_id: str, first: KeptRead) -> Change:
+    def _retrim(self) -> None:
+        for serial in self._ends.take_outdated():
+            self._refresh(serial, split=False)
+
+    def _set_consensus(self, slot: int, consensus: Consensus, taxon_id: str, first: KeptRead) -> None:
         slot = self._table.promote(slot)
         self._table.touch(slot)
-        cluster, covered = self._table.rows[slot], np.flatnonzero(consensus.codes != MISSING)
-        self._table.centres[slot] = pack(consensus.codes[None])[0]
-        cluster["start"], cluster["end"] = (covered[0], covered[-1] + 1) if len(covered) else (0, 0)
-        cluster["noise"], cluster["error"] = consensus.weakness, consensus.error
+        cluster, self._table.centres[slot] = self._table.rows[slot], pack(consensus.codes[None])[0]
+        cluster["start"], cluster["end"] = consensus.span
+        cluster["noise"], cluster["error"], cluster["plain"] = consensus.weakness, consensus.error, False
         cluster["used"], cluster["review_at"] = cluster["kept"], _next_review(cluster["reads"])
         if cluster["kept"] >= FIRST_DEPTH and not consensus.settled:
             cluster["wanted"] = FULL_DEPTH
-        origin = f"{self._store.sample}\n{cluster['serial']}\n{first.bases}"
-        taxon_id = taxon_id or "t" + hashlib.sha256(origin.encode()).hexdigest()[:11]
-        self._store.put_draft(int(cluster["serial"]), Draft(taxon_id, consensus.draft))
-        return Change(taxon_id, int(cluster["reads"]), consensus)
+        taxon_id = taxon_id or new_taxon_id(f"{self._store.sample}\n{cluster['serial']}\n{first.bases.upper()}")
+        self._store.put_named(int(cluster["serial"]), Named(taxon_id, consensus))
+        self._renewed.add(int(cluster["serial"]))
 
-    def _merge(self, serial: int, allowance: float = 0) -> list[Change]:
+    def _merge(self, serial: int, allowance: float = 0) -> None:
         """Join the cluster with every other of its taxon. The one with most reads goes on."""
-        changes = []
         while (slot := self._table.slot(serial)) != NONE:
             table, centres = self._table.with_consensus, self._table.centres
             doubt = WEAK_ERRORS * (table["noise"] + table["noise"][slot])
@@ -164,14 +205,21 @@ class Clusters:
             # Reads of its own taxon have missed it, so it takes in more from now on.
             table[winner]["tolerance"] = min(table[winner]["tolerance"] + TOLERANCE_STEP, SAME_TAXON)
             self._keep(winner, self._store.reads(lost, int(table[loser]["kept"])), anew=False)
-            taxon_id = self._store.draft(serial).taxon_id
-            changes += [
-                Change(self._store.draft(lost).taxon_id, 0, None, taxon_id),
-                Change(taxon_id, int(table[winner]["reads"])),
-            ]
+            self._hold(winner, self._differences(loser).moved(*map(self._store.barcode, (lost, serial))), anew=False)
+            self._merged.append(Change(self._store.named(lost).taxon_id, 0, (), self._store.named(serial).taxon_id))
+            self._renewed.add(serial)
             self._drop(loser)
             allowance = 0
-        return changes
+
+    def _differences(self, slot: int) -> Differences:
+        cluster = self._table.rows[slot]
+        return self._all_reads.of(int(cluster["serial"]), int(cluster["held"]))
+
+    def _hold(self, slot: int, differences: Differences, anew: bool) -> None:
+        """Add to the cluster's differences; with `anew`, in place of its own."""
+        cluster = self._table.rows[slot]
+        self._all_reads.add(int(cluster["serial"]), differences, anew)
+        cluster["held"] = len(differences) + cluster["held"] * (not anew)
 
     def _drop_if_rare_chimera(self, slot: int) -> bool:
         """Whether it was dropped. A long run makes chimeras of every two taxa, which would fill taxa.tsv."""
@@ -193,14 +241,17 @@ class Clusters:
     def _adopt_strays(self) -> None:
         """Count in the seed clusters that started before their taxon had a consensus, or from its worst reads."""
         table, centres, wide = self._table, self._table.centres, self._table.with_consensus.copy()
-        wide["tolerance"] = SAME_TAXON
-        for slot in range(len(wide), len(table.all)):
+        wide["tolerance"], strays = SAME_TAXON, dict[int, list[KeptRead]]()
+        for slot in (len(wide) + table.all["serial"][len(wide) :].argsort()).tolist():
             stray = table.rows[slot]
             home, _, _ = assign.nearest(
                 wide, centres, 0, len(wide), centres, slot, stray["start"], stray["end"], stray["noise"]
             )
             if home != NONE:
                 table.rows[home]["reads"] += stray["reads"]
+                strays.setdefault(home, []).extend(self._store.reads(int(stray["serial"]), int(stray["kept"])))
+        for home, reads in strays.items():
+            self._hold(home, differences_of(reads, self._store.barcode(int(wide["serial"][home]))), anew=False)
 
     def _keep(self, slot: int, reads: Sequence[KeptRead], anew: bool) -> None:
         """Keep those of the reads that the cluster wants; with `anew`, in place of its own."""
@@ -224,11 +275,3 @@ def _next_review(reads: int) -> int:
     if reads < SECOND_REVIEW:
         return FIRST_REVIEW if reads < FIRST_REVIEW else SECOND_REVIEW
     return int(reads * REVIEW_STEP)
-
-
-def _net(changes: list[Change]) -> list[Change]:
-    """One change for each cluster, so that one which merges as soon as it has a consensus never shows."""
-    net: dict[str, Change] = {}
-    for change in changes:
-        net[change.taxon_id] = change._replace(consensus=change.consensus or net.get(change.taxon_id, change).consensus)
-    return list(net.values())

@@ -3,26 +3,36 @@
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import spoa
 
-from taxastream.base.arrays import Bytes, Ints
+from taxastream.base.arrays import Bools, Bytes, Ints
 from taxastream.cluster.assign import BIN, BINS, deepen
-from taxastream.cluster.frameshifts import DISPUTED, edited, homopolymer_errors, shifts, stretches
+from taxastream.cluster.frameshifts import (
+    DISPUTED,
+    NEAR_DOUBT,
+    UNREAD,
+    Edit,
+    edited,
+    homopolymer_errors,
+    shifts,
+    stretches,
+)
 from taxastream.cluster.pileup import Aligner, KeptRead, Pileup
 from taxastream.cluster.split import second_animal
-from taxastream.cluster.trim import barcode_span
+from taxastream.cluster.trim import CLOSED, barcode_span, indices_in
 from taxastream.sequence.alphabet import DOUBT, MISSING, encode, letters
 from taxastream.sequence.batch import batch_of
+from taxastream.sequence.coi import PROFILE_LENGTH
 
 SAME_TAXON = 0.02  # barcodes that differ at no more than this share of their bases are one taxon
 DRAFT_DEPTH, NOISY_DRAFT_DEPTH, NOISY = 4, 12, 0.05
 ANCHOR, SHORTEST_CUT = 12, 120  # bases
 POLISHING_ROUNDS = 4
-NEAR_DOUBT = 12  # bases
-MOST_LOOSE = 3  # bases
+LEAST_LEFT = 60  # bases of a barcode without its primers
+MOST_LOOSE, MOST_UNKNOWN = 3, 3  # bases
 COPIED_ERROR = 0.03  # reads this noisy are never the same by chance
 LEAST_READS = 3  # for a consensus
 MOST_WEAKNESS = 0.1  # of a consensus that is worth mending, or showing on a few reads
@@ -41,11 +51,23 @@ class Consensus:
     loose: tuple[int, ...]  # bases of the sequence where the reads disagree
     stretches: Sequence[range]  # of codons in the sequence
     error: float  # of its reads
+    open_ends: tuple[int, int] = (CLOSED, CLOSED)  # where it may have a primer that is on no list; see barcode_span
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """Its start and end in the profile."""
+        covered = np.flatnonzero(self.codes != MISSING)
+        return (int(covered[0]), int(covered[-1]) + 1) if len(covered) else (0, 0)
 
     @property
     def weakness(self) -> float:
         """The share of the bases on which the reads disagree."""
-        return (self.firm.count("N") - self.sequence.count("N")) / len(self.firm)
+        return sum(self.firm[at] == "N" for at in self.loose) / len(self.firm)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the reads leave no doubt of any base, but for a few that are given as N."""
+        return self.firm == self.sequence and self.sequence.replace(UNREAD, "").count("N") <= MOST_UNKNOWN
 
     @property
     def shifts(self) -> list[tuple[int, int]]:
@@ -82,7 +104,9 @@ def resolve(
 
 def distinct(reads: Sequence[KeptRead]) -> list[KeptRead]:
     """The reads without copies of noisy ones, as from a file given twice: their errors would outvote the truth."""
-    return list({read.bases if read.error > COPIED_ERROR else at: read for at, read in enumerate(reads)}.values())
+    return list(
+        {read.bases.upper() if read.error > COPIED_ERROR else at: read for at, read in enumerate(reads)}.values()
+    )
 
 
 def tile(reads: Sequence[KeptRead], depth: Ints, wanted: int) -> list[KeptRead]:
@@ -100,7 +124,9 @@ def _draft(reads: Sequence[KeptRead]) -> str:
     first, last = min(read.start for read in chosen), max(read.end for read in chosen)
     # Fragments go in from left to right, so that each overlaps the graph, and without the adapters at their cuts.
     sequences = [
-        read.bases[read.lead * (read.start > first + BIN) : len(read.bases) - read.tail * (read.end < last - BIN)]
+        read.bases[
+            read.lead * (read.start > first + BIN) : len(read.bases) - read.tail * (read.end < last - BIN)
+        ].upper()
         for read in sorted(chosen, key=lambda read: (read.start - first) // BIN)
     ]
     return _poa(sequences)
@@ -123,13 +149,58 @@ def _poa(sequences: Sequence[str]) -> str:
 
 
 def _finish(pileup: Pileup, error: float, align: Aligner) -> Consensus:
-    start, end = barcode_span(pileup, align(batch_of([pileup.draft])))
+    start, end, open_ends = barcode_span(pileup, align)
     weak, disputed = pileup.weak(), np.maximum(*pileup.indel_shares()) >= DISPUTED
-    mended = homopolymer_errors(pileup, start, end, align) if weak[start:end].mean() <= MOST_WEAKNESS else []
-    marks = edited(np.where(weak, b"N", np.where(disputed, b"?", b"."))[start:end].tobytes().decode(), mended, ".")
-    sequence = edited(pileup.draft[start:end], mended)
-    firm = edited(letters(np.where(weak, MISSING, encode(pileup.draft))[start:end]), mended)
+    mended = (
+        homopolymer_errors(pileup, start, end, (weak | disputed)[start:end], align)
+        if weak[start:end].mean() <= MOST_WEAKNESS
+        else []
+    )
+    sequence, marks = (
+        edited(pileup.draft[start:end], mended),
+        edited(_marks(weak & (encode(pileup.draft) != MISSING), disputed)[start:end], mended, "."),
+    )
+    blank = Consensus(pileup.draft, "", "", np.empty(0, np.uint8), len(mended), (), (), error, open_ends)
+    return _with_bases(blank, sequence, marks, align)
+
+
+def revised(
+    consensus: Consensus, bases: Bytes, weak: Bools, edits: list[Edit], span: slice, align: Aligner
+) -> Consensus:
+    """The consensus with these bases, of which some are weak, then with the edits, and only within the span."""
+    sequence, firm = letters(bases), letters(np.where(weak, MISSING, bases))
+    start, end, _ = span.indices(len(bases))
+    if (sequence, firm, edits, end - start) == (consensus.sequence, consensus.firm, [], len(bases)):
+        return consensus
+    disputed = np.zeros(len(bases), np.bool_)
+    disputed[[at for at in consensus.loose if consensus.firm[at] != "N"]] = True
+    edits = [Edit(at - start, added) for at, added in edits if start <= at < end]
+    marks = edited(_marks(weak, disputed)[start:end], edits, ".")
+    return _with_bases(consensus, edited(sequence[start:end], edits), marks, align)
+
+
+def cut_to(consensus: Consensus, start: int, end: int, align: Aligner) -> Consensus:
+    """The part of the consensus between these positions of the profile, unless that leaves too little."""
+    bases, alignment = encode(consensus.sequence), align(batch_of([consensus.sequence]), masked=False)
+    if not alignment.aligned[0]:
+        return consensus
+    first, last = indices_in(consensus.sequence, alignment)[[start, end - 1]].tolist()
+    span = slice(max(first, 0) * (start > 0), last + 1 if end < PROFILE_LENGTH else None)
+    if len(bases[span]) < LEAST_LEFT:
+        return consensus
+    return revised(consensus, bases, encode(consensus.firm) != bases, [], span, align)
+
+
+def _marks(weak: Bools, disputed: Bools) -> str:
+    """A letter for each base: N where it is weak, ? where an indel is disputed, and otherwise a dot."""
+    return np.where(weak, b"N", np.where(disputed, b"?", b".")).tobytes().decode()
+
+
+def _with_bases(consensus: Consensus, sequence: str, marks: str, align: Aligner) -> Consensus:
+    firm = letters(np.where(np.frombuffer(marks.encode(), np.uint8) == ord("N"), MISSING, encode(sequence)))
     alignment = align(batch_of([firm]))
     codes = np.where(alignment.aligned[0] & (alignment.codes[0] < DOUBT), alignment.codes[0], MISSING).astype(np.uint8)
     loose = tuple(mark.start() for mark in re.finditer("[N?]", marks))
-    return Consensus(pileup.draft, sequence, firm, codes, len(mended), loose, stretches(firm, alignment), error)
+    return replace(
+        consensus, sequence=sequence, firm=firm, codes=codes, loose=loose, stretches=stretches(firm, alignment)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from taxastream.align.alignment import ProfileAlignment
 from taxastream.align.profile import read_positions
-from taxastream.base.arrays import Floats
+from taxastream.base.arrays import Bools, Floats
 from taxastream.cluster.pileup import Aligner, Pileup
 from taxastream.sequence.alphabet import BASES, MISSING, encode
 from taxastream.sequence.batch import batch_of
@@ -21,8 +21,8 @@ SLIPPERY = 0.02  # disputed indels a base, from which even a run of three may lo
 NANOPORE_INDELS = 0.001  # a base; Illumina reads have far fewer
 LEAST_GAIN = 3.0  # bits of likeness to COI that a mended indel must bring; an indel costs 6
 SUPPORT_BITS = 6.0  # what the support of all reads would add to that
-MOST_MENDED = 12
-LEAST_SHIFTED = 24  # bases
+MOST_MENDED = 14
+LEAST_SHIFTED, NEAR_SHIFT, NEAR_DOUBT = 24, 6, 12  # bases
 UNREAD = "N" * 5
 
 
@@ -40,25 +40,34 @@ def edited(sequence: str, edits: list[Edit], mark: str = "") -> str:
     return sequence
 
 
-def homopolymer_errors(pileup: Pileup, start: int, end: int, align: Aligner) -> list[Edit]:
+def homopolymer_errors(pileup: Pileup, start: int, end: int, loose: Bools, align: Aligner) -> list[Edit]:
     """The edits that restore the reading frame of this part of the draft, among those that read error would explain.
 
-    Most nanopore reads may drop the same base of a homopolymer, and then no depth corrects it.
+    Most nanopore reads may drop the same base of a homopolymer, and then no depth corrects it. `loose` marks
+    the bases of this part on which the reads disagree.
     """
     sequence = pileup.draft[start:end]
     support: dict[Edit, float] = {}
     chosen: list[Edit] = []
-    while len(chosen) < MOST_MENDED and (now := align(batch_of([mended := edited(sequence, chosen)]))).indel_rate[0]:
-        support = support if chosen else _candidates(pileup, start, end)
-        broken = bool(shifts(mended, stretches(mended, now)))
-        if not (edits := [edit for edit, share in support.items() if broken or share >= DISPUTED]):
+    for _ in range(MOST_MENDED):
+        if not (now := align(batch_of([mended := edited(sequence, chosen)]))).indel_rate[0]:
             break
-        options = align(batch_of([edited(sequence, [*chosen, edit]) for edit in edits]))
-        gains = _bits(options) - _bits(now) + SUPPORT_BITS * np.array([support[edit] for edit in edits])
+        support = support or _candidates(pileup, start, end)
+        broken = shifts(mended, stretches(mended, now))
+        offered = {edit: share for edit, share in support.items() if broken or share >= DISPUTED}
+        # Where the reads disagree near a frameshift but offer no base for it, an N stands for the one that is lost.
+        for first, last in broken:
+            near = range(max(first - NEAR_SHIFT - len(chosen), 0), min(last + NEAR_SHIFT, len(sequence)))
+            offered |= {Edit(at, "N"): 0 for at in near if loose[max(at - NEAR_DOUBT, 0) : at + NEAR_DOUBT + 1].any()}
+        offered |= {edit: -support.get(edit, 0) for edit in chosen}  # a later edit may show an earlier one to be wrong
+        if not offered:
+            break
+        trials = [sorted({edit}.symmetric_difference(chosen)) for edit in offered]
+        options = align(batch_of([edited(sequence, trial) for trial in trials]))
+        gains = _bits(options) - _bits(now) + SUPPORT_BITS * np.array(list(offered.values()))
         if gains.max() < LEAST_GAIN:
             break
-        chosen.append(edits[gains.argmax()])
-        del support[chosen[-1]]
+        chosen = trials[gains.argmax()]
     return chosen
 
 

@@ -1,37 +1,54 @@
 """The pileup of a cluster's reads on a draft of their consensus, and their votes on each base."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple, Protocol, Self
 
-import edlib
 import numpy as np
 
 from taxastream.align.alignment import ProfileAlignment
-from taxastream.base.arrays import Bools, Bytes, Floats, Ints
+from taxastream.align.pairwise import (
+    DELETION,
+    EDITS,
+    END,
+    INSERTION,
+    KIND,
+    POSITION_SHIFT,
+    RANK_SHIFT,
+    READ_START,
+    START,
+    Texts,
+    align_pairs,
+    is_insertion,
+)
+from taxastream.base.arrays import Bools, Bytes, Floats, Ints, Words
 from taxastream.base.jit import kernel
-from taxastream.sequence.alphabet import MISSING, encode, letters
+from taxastream.sequence.alphabet import CODE, MISSING, encode, letters
 from taxastream.sequence.batch import ReadBatch
 
 GAP = 4
 ONE_HOT = np.eye(MISSING + 1, GAP, dtype=np.bool_)
 FLANK_WEIGHT = 0.25  # bases outside the profile may be a primer, which reads share, or an adapter, which they don't
 GAP_MAJORITY = 0.75  # nanopores drop more bases than they add
-_ZERO, _NINE, _DELETION, _INSERTION = b"09DI"  # in a CIGAR
 
-Aligner = Callable[[ReadBatch], ProfileAlignment]
+
+class Aligner(Protocol):
+    """`align_reads`, with its profile."""
+
+    def __call__(self, batch: ReadBatch, *, masked: bool = True) -> ProfileAlignment: ...
 
 
 class KeptRead(NamedTuple):
     """A read that a cluster keeps for its consensus."""
 
-    bases: str  # forward strand: the bases that align to the profile, and a flank to either side
+    bases: str  # forward strand: the bases that align to the profile, and a flank to either side; see Texts
     lead: int  # bases before the aligned ones
     tail: int  # bases after them
     start: int  # in the profile
     end: int
     error: float
+    reverse: bool  # it was sequenced from the other strand
 
 
 @dataclass(frozen=True)
@@ -43,14 +60,13 @@ class Pileup:
 
     @classmethod
     def of(cls, reads: Sequence[KeptRead], draft: str) -> Self:
-        found = [_cigar(read.bases, draft) for read in reads]
-        layout = [(start, len(read.bases), read.lead, read.tail) for read, (start, _) in zip(reads, found, strict=True)]
+        texts, flanks = Texts.of([read.bases for read in reads]), np.array([(read.lead, read.tail) for read in reads])
+        drafts = Texts.of([draft]).only(np.zeros(len(reads), np.intp))
+        alignments, edits = align_pairs(texts, flanks[:, 0].copy(), drafts, clip=False)
         matrix = np.full((len(reads), len(draft)), MISSING, np.uint8)
-        votes, insertions = np.zeros((len(draft), 5)), np.zeros((len(draft) + 1, 4))
-        cigars = np.frombuffer("".join(cigar for _, cigar in found).encode(), np.uint8)
-        _stack(encode("".join(read.bases for read in reads)), cigars, np.array(layout), matrix, votes, insertions)
-        insertions[0] = 0  # what overhangs the draft
-        return cls(draft, matrix, votes, insertions[:-1])
+        votes, insertions = np.zeros((len(draft), 5)), np.zeros((len(draft), 4))
+        _stack(*texts, flanks, alignments, edits, matrix, votes, insertions)
+        return cls(draft, matrix, votes, insertions)
 
     @cached_property
     def depth(self) -> Floats:
@@ -77,8 +93,7 @@ class Pileup:
     def weak(self) -> Bools:
         """Where the draft's base does not clearly lead the others."""
         lead = self.votes[np.arange(len(self.draft)), encode(self.draft) % GAP] - self.rival_votes().max(axis=0)
-        weak: Bools = lead < np.maximum(2, 0.25 * self.depth)
-        return weak
+        return is_weak(lead, self.depth)
 
     def indel_shares(self) -> tuple[Floats, Floats]:
         """The share of reads that lack each base, and that have one more before it."""
@@ -90,11 +105,10 @@ class Pileup:
         return np.ascontiguousarray((self.votes[:, :GAP] * ~ONE_HOT[encode(self.draft)]).T)
 
 
-@lru_cache(maxsize=4096)
-def _cigar(bases: str, draft: str) -> tuple[int, str]:
-    """The read's start in the draft, and its CIGAR. A draft seldom changes as its first reads are joined by more."""
-    alignment = edlib.align(bases.encode(), draft.encode(), "HW", "path")
-    return alignment["locations"][0][0] or 0, alignment["cigar"]
+def is_weak(lead: Floats | Ints, depth: Floats | Ints) -> Bools:
+    """Whether a base's lead over the next is too small to go by."""
+    weak: Bools = lead < np.maximum(2, 0.25 * depth)
+    return weak
 
 
 def _top(votes: Floats) -> Floats:
@@ -104,30 +118,34 @@ def _top(votes: Floats) -> Floats:
 
 
 @kernel
-def _stack(bases: Bytes, cigars: Bytes, layout: Ints, matrix: Bytes, votes: Floats, insertions: Floats) -> None:
-    """Walk each read's CIGAR. A row of the layout is its start in the draft, its length, its lead and its tail."""
-    first = cursor = 0
-    for read in range(len(layout)):
-        position, length, lead, tail = layout[read]
-        done = 0
-        while done < length:
-            count = 0
-            while cigars[cursor] <= _NINE:
-                count = 10 * count + cigars[cursor] - _ZERO
-                cursor += 1
-            operation = cigars[cursor]
-            cursor += 1
-            for step in range(count):
-                aligned = lead <= done < length - tail
-                weight = 1.0 if aligned else FLANK_WEIGHT
-                base = GAP if operation == _DELETION else bases[first + done]
-                if operation == _INSERTION:
-                    if step == 0 and base != MISSING:
-                        insertions[position, base] += weight
-                else:
-                    if base != MISSING:
-                        votes[position, base] += weight
-                        matrix[read, position] = base if aligned else MISSING
-                    position += 1
-                done += operation != _DELETION
-        first += length
+def _stack(
+    letters: Bytes,
+    spans: Ints,
+    flanks: Ints,
+    alignments: Ints,
+    edits: Words,
+    matrix: Bytes,
+    votes: Floats,
+    insertions: Floats,
+) -> None:
+    """Walk along each read's alignment, and count its votes."""
+    number = 0
+    for read in range(len(spans)):
+        text, last = letters[spans[read, START] : spans[read, END]], number + alignments[read, EDITS]
+        position, done = alignments[read, START], alignments[read, READ_START]
+        while position < alignments[read, END]:
+            aligned = flanks[read, 0] <= done < len(text) - flanks[read, 1]
+            weight, edit = 1.0 if aligned else FLANK_WEIGHT, 0
+            if number < last and edits[number] >> POSITION_SHIFT == position:
+                edit, number = edits[number], number + 1
+            if is_insertion(edit):
+                if edit & KIND >= INSERTION and not edit >> RANK_SHIFT & 3:
+                    insertions[position, edit & 3] += weight
+            else:
+                base = GAP if edit & KIND == DELETION else CODE[text[done]]
+                if base != MISSING:
+                    votes[position, base] += weight
+                    matrix[read, position] = base if aligned else MISSING
+                position += 1
+            done += edit & KIND != DELETION
+        number = last

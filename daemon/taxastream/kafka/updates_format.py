@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from taxastream.cluster.clusters import Change
-from taxastream.cluster.consensus import Consensus
-from taxastream.sequence.alphabet import encode, letters
-from taxastream.sequence.coi import PROFILE_LENGTH
+from taxastream.cluster.haplotypes import Haplotype
+from taxastream.store.clusters import decode_consensus, encode_consensus
 from taxastream.store.worker import PROGRESS, Progress
 
 
@@ -19,7 +18,7 @@ class Update(NamedTuple):
 
 def encode_update(update: Update) -> str:
     changes = [
-        [change.taxon_id, change.reads, change.consensus and _encode_consensus(change.consensus), change.merged_into]
+        [change.taxon_id, change.reads, _encode_haplotypes(change.haplotypes), change.merged_into]
         for change in update.changes
     ]
     return json.dumps([update.sample, *PROGRESS.encode(update.progress), changes], default=lambda number: number.item())
@@ -28,33 +27,18 @@ def encode_update(update: Update) -> str:
 def decode_update(line: bytes) -> Update:
     sample, origin, produced, reads, final, changes = json.loads(line)
     decoded = [
-        Change(taxon_id=name, reads=int(count), consensus=fields and _decode_consensus(fields), merged_into=into)
+        Change(taxon_id=name, reads=int(count), haplotypes=_decode_haplotypes(fields), merged_into=into)
         for name, count, fields, into in changes
     ]
     return Update(str(sample), PROGRESS.decode([float(origin), float(produced), int(reads), int(final)]), decoded)
 
 
-def _encode_consensus(consensus: Consensus) -> dict[str, Any]:
-    return {
-        "draft": consensus.draft,
-        "sequence": consensus.sequence,
-        "firm": consensus.firm,
-        "frame": letters(consensus.codes),
-        "slips": consensus.mended,
-        "loose": consensus.loose,
-        "stretches": [(each.start, each.stop, each.step) for each in consensus.stretches],
-        "error": consensus.error,
-    }
+def _encode_haplotypes(haplotypes: Sequence[Haplotype]) -> dict[str, Any] | None:
+    """The consensus of the commonest, with its `reads`, and the `others` in the same form."""
+    fields = [encode_consensus(each.consensus) | {"reads": each.reads} for each in haplotypes]
+    return fields[0] | {"others": fields[1:]} if fields else None
 
 
-def _decode_consensus(fields: dict[str, Any]) -> Consensus:
-    return Consensus(
-        draft=fields["draft"],
-        sequence=fields["sequence"],
-        firm=fields["firm"],
-        codes=encode(fields["frame"]).reshape(PROFILE_LENGTH),
-        mended=fields["slips"],
-        loose=tuple(fields["loose"]),
-        stretches=[range(start, stop, step) for start, stop, step in fields["stretches"]],
-        error=fields["error"],
-    )
+def _decode_haplotypes(fields: dict[str, Any] | None) -> tuple[Haplotype, ...]:
+    listed = [fields, *fields.get("others", ())] if fields else []
+    return tuple(Haplotype(decode_consensus(each), int(each.get("reads", 1))) for each in listed)

@@ -31,8 +31,10 @@ def methods(summary: Mapping[str, Any]) -> str:
     ]
     if not summary["settings"].get("calls_only"):
         sentences += [
-            "The reads of each sample were gathered into clusters, and the consensus of each cluster was classified "
-            "again and checked for stop codons, frameshifts, chimeras and cross-talk between samples.",
+            "The reads of each sample were clustered, and each cluster was resolved into haplotypes under error rates "
+            "that were learned from its reads. Each haplotype was classified, and those of one species were counted "
+            "together. They were checked for stop codons, frameshifts, nuclear copies, chimeras and cross-talk between "
+            "samples.",
             f"Findings were compared with {controls} negative control{'s' * (controls > 1)}."
             if controls
             else "The run had no negative control.",

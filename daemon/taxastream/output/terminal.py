@@ -12,6 +12,7 @@ TOP_TAXA, TOP_ALERTS = 10, 5
 FILES = {
     "report.html": "all of this and the evidence, to open in a browser or to send",
     "taxa.tsv": "the taxa of each sample; consensus.fasta has their barcodes",
+    "haplotypes.tsv": "the exact sequences of each taxon, also in haplotypes.fasta",
     "reads.tsv": "the call of each read",
     "exports": "for MultiQC, spreadsheets, BIOM and GBIF",
 }

@@ -14,7 +14,7 @@ from taxastream.reads.headers import Sampler
 from taxastream.reads.records import RecordFile
 from taxastream.reads.samples import SampleSheet, label
 from taxastream.reads.source import Source, matching_mates
-from taxastream.reads.tags import Demultiplexer
+from taxastream.reads.tags import Demultiplexer, PrimerTrimmer
 from taxastream.reads.tail import STDIN
 from taxastream.reads.text import Records
 from taxastream.sequence.batch import ReadBatch
@@ -34,6 +34,7 @@ class Inputs:
     ) -> None:
         self.paths, self.sheet = paths, sheet or SampleSheet()
         self._demultiplexer = Demultiplexer(self.sheet) if self.sheet.tags else None
+        self._trimmer = PrimerTrimmer(self.sheet) if self.sheet.primers else None
         self.sources: dict[Path, Source] = {}  # by each of its files
         self.folders = [
             Folder(path.resolve(), skip) for path in paths if path != STDIN and (path.is_dir() or not path.exists())
@@ -191,7 +192,8 @@ class Inputs:
         return next((name for name in names if label(name) in self.sheet.names), sample)
 
     def _demultiplex(self, batch: ReadBatch) -> ReadBatch:
-        return self._demultiplexer(batch, self._pools) if self._demultiplexer else batch
+        batch = self._demultiplexer(batch, self._pools) if self._demultiplexer else batch
+        return self._trimmer(batch) if self._trimmer else batch
 
 
 def _first_record(path: Path, final: bool) -> Records | None:

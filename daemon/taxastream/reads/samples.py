@@ -1,5 +1,6 @@
 """The content of sample sheets: sample metadata, the names of samples, and tag pairs."""
 
+import json
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ class SampleSheet:
     samples: dict[str, Sample] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)  # the sample, by the `label` of a barcode, file or name
     tags: list[TagPair] = field(default_factory=list)
+    primers: dict[str, set[tuple[str, str]]] = field(default_factory=dict)  # pairs without tags, by sample; "" for all
     warnings: list[str] = field(default_factory=list)
     unknown_columns: list[tuple[str, str]] = field(default_factory=list)  # where, and the name
 
@@ -60,6 +62,10 @@ class SampleSheet:
             "positive_control": sample.positive_control or None,
         }
         return {key: value for key, value in metadata.items() if value is not None}
+
+    def primer_digest(self) -> str | None:
+        rows = sorted((name, sorted(pairs)) for name, pairs in self.primers.items())
+        return digest(json.dumps(rows).encode()) if rows else None
 
     def digest(self) -> str | None:
         """A digest of the names, tags and controls, which alone decide the results. Places and dates don't count."""

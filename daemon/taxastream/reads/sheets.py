@@ -80,6 +80,14 @@ class _Reader:
             self._add_tags(row, name)
         else:
             self._add_names(row, name)
+            self._add_primers(row, name)
+
+    def _add_primers(self, row: Entry, name: str) -> None:
+        """A primer's name that is unknown is no error here: the reads will show where its amplicon ends."""
+        given = [self._primer(row, side) for side in SIDES]
+        if all(re.fullmatch(r"[ACGTURYSWKMBDHVNI35'′’\s-]{12,}", each, re.IGNORECASE) for each in given):  # noqa: RUF001
+            forward, reverse = (_bases(row, f"{side}_primer", each) for side, each in zip(SIDES, given, strict=True))
+            self._sheet.primers.setdefault(name, set()).add((forward, reverse))
 
     def _add_names(self, row: Entry, name: str) -> None:
         if barcode := _barcode(row):
@@ -99,10 +107,13 @@ class _Reader:
         if earlier is row:
             self._sheet.tags.append(TagPair(sample=name, pool=pool, forward=forward, reverse=reverse))
 
+    def _primer(self, row: Entry, side: str) -> str:
+        field = f"{side}_primer"
+        return self._primers.get(key(row[field])) or row[field] or self._primers.get(key(row[f"{field}_name"]), "")
+
     def _end(self, row: Entry, side: str) -> End:
         """The primer may be given by sequence or by name. An empty one stands for any of the usual ones."""
-        field = f"{side}_primer"
-        given = self._primers.get(key(row[field])) or row[field] or self._primers.get(key(row[f"{field}_name"]), "")
+        field, given = f"{side}_primer", self._primer(row, side)
         if not given and len(self._primer_rows) == 1:
             given = self._primer_rows[0][field]
         return End(primer=_bases(row, field, given), tag=_bases(row, f"{side}_tag", row[f"{side}_tag"]))
@@ -110,16 +121,19 @@ class _Reader:
     def finish(self) -> None:
         sheet = self._sheet
         tagged = {pair.sample for pair in sheet.tags}
+        for row in self._primer_rows if not tagged else ():
+            self._add_primers(row, "")
         claims = {(label(other), name) for other, name in self._other_names if name not in tagged}
         claimants = Counter(other for other, _ in claims)
         sheet.names = {other: name for other, name in claims if claimants[other] == 1} | sheet.names
         ends = {
             (side, end.primer, bool(end.tag)) for pair in sheet.tags for side, end in zip(SIDES, pair.ends, strict=True)
         }
+        untagged = {primer for pairs in sheet.primers.values() for pair in pairs for primer in pair}
         for count, limit, what in (
             (len(sheet.samples), MAX_SAMPLES, "samples"),
             (len(sheet.tags), MAX_PAIRS, "tag pairs"),
-            (len(ends), MAX_PRIMERS, "primers"),
+            (max(len(ends), len(untagged)), MAX_PRIMERS, "primers"),
         ):
             if count > limit:
                 raise SettingError(f"the sheets give {count:,} {what}, which is over the limit of {limit:,}")

@@ -1,7 +1,9 @@
-"""Giving reads their samples by the inline tags at their two ends."""
+"""Giving reads their samples by the inline tags at their two ends, and cutting off primers that have no tags."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -66,10 +68,8 @@ class Demultiplexer:
             numbers[mine] = self._samples_of_pairs(pool, present)[pairs[mine]] if tagged[at] else -1 - at
         used, sample_of = np.unique(numbers, return_inverse=True)
         samples = [self._names[number] if number >= 0 else batch.samples[-1 - number] for number in used.tolist()]
-        offsets = np.concatenate([[0], np.cumsum(stops - starts)])
-        bases, qualities = (primer_matches.cut(each, starts, offsets) for each in (batch.bases, batch.qualities))
         ids = batch.ids if len(reads) == len(batch) else list(_part_ids(batch.ids, reads))
-        return ReadBatch(ids, samples, sample_of.astype(np.int32), offsets, bases, qualities)
+        return ReadBatch(ids, samples, sample_of.astype(np.int32), **_cut(batch, starts, stops))
 
     def close_tags(self, within: int) -> list[tuple[int, str, str]]:
         """Tags on one primer that at most `within` errors turn into each other, with that number; the closest first."""
@@ -100,6 +100,39 @@ class Demultiplexer:
             table[pairs[table[pairs] != samples]] = 0
             self._tables[key] = table
         return self._tables[key]
+
+
+class PrimerTrimmer:
+    """Cuts each read to the amplicon of its sample's primers. A read that lacks either is left whole."""
+
+    def __init__(self, sheet: SampleSheet) -> None:
+        self._pairs_of = {name: frozenset(pairs) for name, pairs in sheet.primers.items()}
+        self._searches = {pair: _untagged(pair) for pairs in self._pairs_of.values() for pair in pairs}
+
+    def __call__(self, batch: ReadBatch) -> ReadBatch:
+        starts, stops = batch.offsets[:-1].copy(), batch.offsets[1:].copy()
+        longest = np.zeros(len(batch), np.int64)  # one pair's amplicon may hold another's
+        pairs_of = [self._pairs_of.get(sample) or self._pairs_of.get("", frozenset()) for sample in batch.samples]
+        for pair in sorted(frozenset().union(*pairs_of)):
+            wanted = np.array([pair in pairs for pairs in pairs_of])[batch.sample_of]
+            found = primer_matches.find_amplicons(batch, wanted, self._searches[pair])
+            lengths = (found[:, STOP] - found[:, START]) * (found[:, PAIR] >= 0)
+            found, lengths = found[order := lengths.argsort(kind="stable")], lengths[order]
+            reads, *span = found[better := lengths > longest[found[:, READ]], : STOP + 1].T
+            starts[reads], stops[reads], longest[reads] = *span, lengths[better]
+        return replace(batch, **_cut(batch, starts, stops)) if longest.any() else batch
+
+
+def _untagged(pair: tuple[str, str]) -> Search:
+    """The search for two primers, each with an empty tag of its own."""
+    primers, ranges = _patterns(pair, list(map(_primer_errors, pair))), np.array([(0, 1, 0), (1, 2, 0)])
+    return Search(primers=primers, tag_ranges=ranges, tags=_patterns(["", ""], [0, 0]), pairs=np.array([1]))
+
+
+def _cut(batch: ReadBatch, starts: Ints, stops: Ints) -> dict[str, Any]:
+    offsets = np.concatenate([[0], np.cumsum(stops - starts)])
+    bases, qualities = (primer_matches.cut(each, starts, offsets) for each in (batch.bases, batch.qualities))
+    return {"offsets": offsets, "bases": bases, "qualities": qualities}
 
 
 def too_close(close: Sequence[tuple[int, str, str]]) -> list[str]:

@@ -3,6 +3,8 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,8 @@ from taxastream.run.pipeline import Pipeline
 from taxastream.run.run import Method, open_run
 from taxastream.run.shard_process import Process
 from taxastream.sequence.batch import NO_SAMPLE
-from taxastream.store.database import holds_run
+from taxastream.store.database import KeyValues, holds_run, read_store
+from taxastream.store.identity import Upgraded
 from taxastream.web.answers import Answers
 
 log = logging.getLogger(__name__)
@@ -62,8 +65,19 @@ def classify_files(
     identity = {"input": [str(path if path == STDIN else path.resolve()) for path in paths], **(labels or {})}
     settings, answers = as_json(out, core, survey, sheets, *filter(None, [following])), answers or Answers(out.out)
     method = Method(classifier, None if out.calls_only else survey, sheet, settings)
-    unfinished = not (holds_run(out.out) and answers.summary().get("finished"))
-    with compiling_alongside(), open_run(answers, method, identity, metrics or Metrics(), unfinished) as run:
+    ended = holds_run(out.out) and answers.summary().get("finished") and STDIN not in paths
+    with compiling_alongside(), ExitStack() as stack:
+        opening = partial(open_run, answers, method, identity, metrics or Metrics())
+        try:
+            run = stack.enter_context(opening(not ended))
+        except Upgraded as upgraded:
+            if not _has_new_reads(Inputs(paths, sheet, skip=out.out), out.out):
+                log.info(
+                    "%s. It has ended and has no new reads, so it stays; another OUT would call them again",
+                    upgraded.cause,
+                )
+                return int(not answers.summary()["complete"])
+            run = stack.enter_context(opening(True))
         inputs.resume(run.positions)
         run.metrics.describe(classifier.device, classifier.versions)
         run.metrics.count_statuses(run.by_status)
@@ -96,6 +110,12 @@ def classify_files(
         if run.problems:
             log.error("error: %s could be read only in part; summary.json says why", _count(len(run.problems), "input"))
         return status
+
+
+def _has_new_reads(inputs: Inputs, out: Path) -> bool:
+    with read_store(out) as store:
+        inputs.resume(KeyValues[Any](store, "positions"))
+    return any(chunk.records for chunk in inputs.read())
 
 
 def _count(number: int, noun: str) -> str:

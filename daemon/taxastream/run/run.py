@@ -22,6 +22,7 @@ from taxastream.notify.notifier import Notifiers
 from taxastream.notify.receivers import receivers
 from taxastream.output.abundance import AbundanceTable
 from taxastream.output.exports import write_exports
+from taxastream.output.haplotypes import write_haplotypes
 from taxastream.output.reads import ReadRows, ReadsFile
 from taxastream.output.taxa import AlertFile, write_taxa
 from taxastream.reads.samples import SampleSheet
@@ -29,12 +30,12 @@ from taxastream.run.checkpoints import Throttle
 from taxastream.sequence.batch import ReadBatch
 from taxastream.store.database import KeyValues, Store, open_store
 from taxastream.store.health import Health
-from taxastream.store.identity import SHIPPED, claim, shipped_parts
+from taxastream.store.identity import PRIMERS, SHIPPED, claim, shipped_parts
 from taxastream.store.otus import SurveyStore
 from taxastream.survey.barcodes import Barcodes
 from taxastream.survey.evidence import evidence_of
 from taxastream.survey.otu_table import OtuTable
-from taxastream.survey.survey import Survey
+from taxastream.survey.survey import SURVEY_METHOD, Survey
 from taxastream.survey.watchlist import Watchlist
 from taxastream.web.answers import Answers, taxa_json
 
@@ -56,7 +57,8 @@ class Method:
     forecaster: Forecaster = field(default_factory=Forecaster)
 
     def versions(self) -> dict[str, str]:
-        return self.classifier.versions | ({"forecaster": self.forecaster.version} if self.survey else {})
+        of_survey = {"forecaster": self.forecaster.version, "survey_method": SURVEY_METHOD}
+        return self.classifier.versions | (of_survey if self.survey else {})
 
     def identity(self) -> dict[str, Any]:
         """All that decides a run's results, besides its reads."""
@@ -65,6 +67,7 @@ class Method:
             **self.versions(),
             "--calls-only": self.survey is None,
             "sample sheets": self.sheet.digest(),
+            PRIMERS: self.sheet.primer_digest(),
             "watchlist": watchlist and digest(watchlist.read_bytes()),
             SHIPPED: shipped_parts(self.settings),
         }
@@ -196,12 +199,15 @@ class Run:
                 self._answers.write_summary(summary)
                 return
             otus = self.survey.otus()
+            write_haplotypes(self.out, otus)
             table = AbundanceTable(write_taxa(self.out, otus), summary)
             self._answers.write_summary(summary)
             self._answers.taxa.put(taxa_json(table))
             self._answers.write_report()
         if finished or stopping:
-            write_exports(self.out, table, {each.otu.taxon_id: each.otu.barcode.sequence for each in otus}, summary)
+            write_exports(
+                self.out, table, {each.otu.taxon_id: each.otu.barcode.sequence for each in otus}, summary, otus
+            )
 
     def finish(self) -> int:
         """The input has ended, and the samples are concluded. Gives the exit status."""

@@ -63,7 +63,7 @@ class Shards(ExitStack):
 
     def add(self, reads: AlignedReads) -> list[Future[list[ReadChange]]]:
         homes = {sample: self._home(sample) for sample in reads.samples()}
-        home_of = np.array([homes.get(sample, -1) for sample in reads.batch.samples])[reads.batch.sample_of]
+        home_of = np.array([homes.get(sample, -1) for sample in reads.names])[reads.sample_of]
         shards = set(homes.values())
         return [self._shards[at](Shard.add, reads if len(shards) == 1 else reads.only(home_of == at)) for at in shards]
 

@@ -5,6 +5,8 @@ Reads are aligned to a profile of those bases, and a position is one of the prof
 
 from typing import NamedTuple
 
+import numpy as np
+
 from taxastream.sequence.taxonomy import Lineage
 
 PROFILE_LENGTH = 658
@@ -40,6 +42,14 @@ REVERSE = (
     Primer("jgHCO2198", "TANACYTCNGGRTGNCCRAARAAYCA", 658),
     Primer("LepR1", "TAAACTTCTGGATGTCCAAAAAATCA", 658),
     Primer("BR2", "TCDGGRTGNCCRAARAAYCA", 661),
+)
+
+# [start or end, position]: within two bases of the edge of one of those primers
+USUAL_EDGES = np.array(
+    [
+        [any(abs(at - each.edge) <= 2 for each in side) for at in range(PROFILE_LENGTH + 1)]
+        for side in (FORWARD, REVERSE)
+    ]
 )
 
 # Start and end in the profile of the inserts that are most often sequenced.

@@ -14,7 +14,17 @@ from taxastream.store.schema import FORMAT, SCHEMA
 
 STORE = "run.sqlite"
 LOCK = ".lock"
-RESULTS = ("reads.tsv", "taxa.tsv", "consensus.fasta", "alerts.jsonl", "summary.json", "report.html", "exports")
+RESULTS = (
+    "reads.tsv",
+    "taxa.tsv",
+    "consensus.fasta",
+    "haplotypes.tsv",
+    "haplotypes.fasta",
+    "alerts.jsonl",
+    "summary.json",
+    "report.html",
+    "exports",
+)
 
 Value = TypeVar("Value")
 
@@ -30,7 +40,7 @@ class Store(sqlite3.Connection):
 
     def begin(self) -> None:
         """Start to write. The first commit also brings the store to the present format."""
-        self.executescript(f"BEGIN; {SCHEMA}; PRAGMA user_version = {FORMAT}")
+        self.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}")
 
     def commit(self) -> None:
         self.execute("COMMIT")

@@ -15,9 +15,10 @@ from taxastream.store.results import MARKS_FILE, Results
 
 Identity = Mapping[str, Any]  # JSON, by the name that a refusal gives each part
 SHIPPED = "shipped"  # not a part: the names of those that came with the release, and not from the user
+PRIMERS = "sheet primers"
 
 # Format 1 did not record the parts below, which in its release were always these; the weights, with its own model.
-_FORMAT_1 = {"method": "1", "forecaster": "13764ccaa993"}
+_FORMAT_1 = {"method": "1", "survey_method": "1", "forecaster": "13764ccaa993"}
 _FORMAT_1_WEIGHTS = {"adde1d5d5234": "50b0402191cf"}
 LATER_PARTS = ("weights", *_FORMAT_1)
 
@@ -39,7 +40,7 @@ class Upgraded(OtherRun):
 def shipped_parts(settings: Mapping[str, Any]) -> list[str]:
     """The parts that an upgrade may change under a command with these settings."""
     of_model = [] if settings.get("model") else ["model", "weights", *["library"] * (not settings.get("library"))]
-    return ["method", "forecaster", *of_model]
+    return ["method", "survey_method", "forecaster", *of_model]
 
 
 def with_later_parts(recorded: Identity, present: Identity) -> Identity:
@@ -74,7 +75,8 @@ def _from_format_1(stored: Identity, now: Identity, out: Path) -> Identity:
     settings = Results(out).summary().get("settings")  # the clusters of a worker have none
     shipped = now[SHIPPED] if settings is None else shipped_parts(settings)
     own_weights = {} if "weights" in shipped else {"weights": now["weights"]}
-    return {**with_later_parts(stored, now), **own_weights, SHIPPED: shipped}
+    # Its reads kept their primers, which spoils only a survey, and that starts over anyway.
+    return {**with_later_parts(stored, now), **own_weights, PRIMERS: now.get(PRIMERS), SHIPPED: shipped}
 
 
 def _start_over(store: Store, out: Path, folder: str, cause: str) -> None:

@@ -15,6 +15,7 @@ from taxastream.sequence.taxonomy import RANKS, Lineage
 
 SUMMARY_FORMAT = MARKS_FORMAT = 1
 MARKS_FILE, MARKS = "marks.json", ("new", "seen", "dismissed")
+HAPLOTYPE_COLUMNS = ("sample", "taxon_id", "haplotype_id", "reads", "species", "sequence")
 
 Json = dict[str, Any]
 Value = TypeVar("Value")

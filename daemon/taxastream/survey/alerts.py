@@ -16,6 +16,12 @@ PROVISIONAL_READS, CONFIRMED_READS = FIRST_REVIEW, SECOND_REVIEW  # at which a c
 Kind = Literal["novel", "watchlist"]
 Level = Literal["provisional", "confirmed", "withdrawn"]
 KINDS: tuple[Kind, ...] = ("novel", "watchlist")
+# Checks whose failure leaves an alert standing, but provisional, with what its summary then adds.
+DOUBTS = {
+    "decay": "may be a pseudogene",
+    "nuclear_copy": "may be a nuclear copy",
+    "translation": "its barcode does not translate",
+}
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,9 @@ class Alert:
         return f"{self.level.capitalize()} alert {self.id}. {self.summary}"
 
     def is_news_after(self, last: "Alert") -> bool:
-        """Whether to tell of this state in mid-run: more reads alone are no news, and confirmed stays confirmed."""
+        """Whether to tell of this state in mid-run: more reads alone are no news, nor is a passing doubt."""
         if self.level != last.level:
-            return last.level != "confirmed"
+            return last.level != "confirmed" or not self.checks["nuclear_copy"]["passed"]
         return self.lineage != last.lineage or (self.consensus != last.consensus and self.reads >= 3 * last.reads)
 
     def withdrawn(self, why: str) -> Self:
@@ -63,21 +69,21 @@ def alert_id(taxon_id: str, kind: Kind) -> str:
 
 
 def may_be_raised(checked: CheckedOtu) -> bool:
-    return all(check.name == "decay" for check in checked.failed)
+    return all(check.name in DOUBTS for check in checked.failed)
 
 
-def _decayed(checked: CheckedOtu, kind: Kind) -> bool:
-    """Whether decay keeps the alert provisional. It is still raised, since a few real animals are as odd.
+def _doubts(checked: CheckedOtu, kind: Kind) -> list[str]:
+    """What keeps the alert provisional. It is still raised, since a few real animals are as odd.
 
     A pseudogene of a watched animal still shows that the animal is there.
     """
-    return kind == "novel" and any(check.name == "decay" for check in checked.failed)
+    return [DOUBTS[check.name] for check in checked.failed if kind == "novel" and check.name in DOUBTS]
 
 
 def objection(checked: CheckedOtu, kind: Kind) -> str:
     """Why the OTU earns no alert of this kind; empty where it does."""
     otu = checked.otu
-    if failed := [check for check in checked.failed if check.name not in ("consensus", "decay")]:
+    if failed := [check for check in checked.failed if check.name not in ("consensus", *DOUBTS)]:
         return f"the {failed[0].name} check failed: {failed[0].detail}"
     if checked.silent:
         return "a named sample has the same animal"
@@ -88,10 +94,11 @@ def objection(checked: CheckedOtu, kind: Kind) -> str:
     return ""
 
 
-def alert_on(checked: CheckedOtu, kind: Kind) -> Alert:
-    """The alert as the evidence stands, if nothing objects to it."""
+def alert_on(checked: CheckedOtu, kind: Kind, final: bool) -> Alert:
+    """The alert as the evidence stands, if nothing objects to it. `final` says that no more samples will come."""
     otu, barcode, hit = checked.otu, checked.otu.barcode, checked.hit if kind == "watchlist" else None
-    sure = otu.reads >= CONFIRMED_READS and may_be_raised(checked) and not _decayed(checked, kind)
+    waits = kind == "novel" and checked.may_be_copy and not final
+    sure = otu.reads >= CONFIRMED_READS and may_be_raised(checked) and not _doubts(checked, kind) and not waits
     level: Level = "confirmed" if sure else "provisional"
     surprise = barcode.surprise
     nearest: list[dict[str, Any]] = [
@@ -153,4 +160,4 @@ def _summary(checked: CheckedOtu, kind: Kind) -> str:
         summary += f"; nearest is {near.name}, " + (
             f"similarity {near.similarity}" if near.identity is None else f"{near.identity}% identical"
         )
-    return summary + "; may be a pseudogene" * _decayed(checked, kind)
+    return "; ".join([summary, *_doubts(checked, kind)])

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from taxastream.base.digests import digest
 from taxastream.classify.calls import Neighbour, Status
 from taxastream.classify.classifier import Classified, Classifier
 from taxastream.cluster.consensus import Consensus
@@ -46,49 +48,77 @@ class Barcode:
     nearest: tuple[Near, ...]
     surprise: Surprise | None
     checks: tuple[Check, ...]
+    exact: bool  # its reads leave no doubt of any base
+
+    @property
+    def species(self) -> int:
+        """The library's number of its species, or 0 where none is named."""
+        return self.taxon if self.status == Status.KNOWN else 0
+
+    @property
+    def is_pseudogene(self) -> bool:
+        return any(check.name in ("stop_codons", "frameshift") and not check.passed for check in self.checks)
+
+    @property
+    def is_haplotype(self) -> bool:
+        """Whether it can be given as an animal's exact sequence."""
+        return self.exact and self.status.is_animal and not self.is_pseudogene
+
+    @cached_property
+    def haplotype_id(self) -> str:
+        return "h" + digest(self.sequence.encode(), digits=16)
 
 
 @dataclass(frozen=True)
 class Otu:
-    """A sample's OTU: a cluster of its reads, with the barcode."""
+    """A sample's OTU: the haplotypes of one species in a cluster of its reads."""
 
     taxon_id: str
     sample: str
-    reads: int
-    barcode: Barcode
+    cluster_id: str
+    barcodes: tuple[Barcode, ...]  # of its haplotypes, the commonest first
+    counts: tuple[int, ...]  # their reads
+
+    @property
+    def barcode(self) -> Barcode:
+        return self.barcodes[0]
+
+    @property
+    def reads(self) -> int:
+        return sum(self.counts)
 
 
 class Barcodes:
-    """Classifies consensus sequences. A call stands as long as no firm base changes, and for any sample."""
+    """Classifies consensus sequences. A call rests on the sequence alone, so it holds for any sample and depth."""
 
     def __init__(self, classifier: Classifier, forecaster: Forecaster) -> None:
         self._classifier, self._forecaster = classifier, forecaster
-        self._calls: dict[str, Barcode] = {}  # by firm sequence, the oldest first
+        self._calls: dict[str, Barcode] = {}  # by sequence, the oldest first
 
-    def expect(self, consensuses: Iterable[Consensus | None]) -> None:
+    def expect(self, consensuses: Iterable[Consensus]) -> None:
         """Classify these ahead of `of`, since many at once take a tenth of the time."""
-        firms = [firm for firm in dict.fromkeys(each.firm for each in consensuses if each) if firm not in self._calls]
-        if firms:
+        sequences = list(dict.fromkeys(each.sequence for each in consensuses if each.sequence not in self._calls))
+        if sequences:
             for oldest in list(islice(self._calls, max(len(self._calls) - REMEMBERED, 0))):
                 del self._calls[oldest]
-            classified = self._classifier.classify(batch_of(firms))
-            scores = surprises(self._forecaster, firms, classified.alignment)
+            classified = self._classifier.classify(batch_of(sequences))
+            scores = surprises(self._forecaster, sequences, classified.alignment)
             for row, neighbours in enumerate(self._classifier.neighbours(classified.alignment)):
-                self._calls[firms[row]] = self._called(classified, row, neighbours, scores[row])
+                self._calls[sequences[row]] = self._called(classified, row, neighbours, scores[row])
 
     def of(self, consensus: Consensus) -> Barcode:
         """The consensus with its call, and with the checks that need no other OTU."""
         self.expect([consensus])
-        called = self._calls[consensus.firm]
+        called = self._calls[consensus.sequence]
         own = (
             checks.support(consensus),
             checks.stop_codons(consensus, called.lineage),
             shifted := checks.frameshift(consensus),
             checks.decay(consensus, called.surprise, shifted),
+            translated := checks.translation(consensus, called.lineage),
         )
-        return replace(
-            called, sequence=consensus.sequence, aligned=letters(consensus.codes), checks=called.checks + own
-        )
+        exact, aligned = consensus.is_exact and translated.passed, letters(consensus.codes)
+        return replace(called, sequence=consensus.sequence, aligned=aligned, checks=called.checks + own, exact=exact)
 
     def _called(
         self, classified: Classified, row: int, neighbours: list[Neighbour], surprise: Surprise | None
@@ -104,7 +134,7 @@ class Barcodes:
         animal = checks.animal(status, lineage, float(alignment.fit[row]))
         if status == Status.AMBIGUOUS and novelty >= LEAST_NOVELTY:
             status = Status.NOVEL
-        return Barcode("", "", status, taxon, lineage, novelty, nearest, surprise, (animal,))
+        return Barcode("", "", status, taxon, lineage, novelty, nearest, surprise, (animal,), False)
 
 
 def _tied(near: Neighbour, nearest: Neighbour) -> bool:

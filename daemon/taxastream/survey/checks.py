@@ -1,9 +1,11 @@
 """The checks that an OTU must pass before its alert is confirmed."""
 
+import re
 from typing import NamedTuple
 
 from taxastream.classify.calls import Status
 from taxastream.cluster.consensus import Consensus
+from taxastream.cluster.frameshifts import UNREAD
 from taxastream.forecast.surprise import Surprise
 from taxastream.sequence.alphabet import letters
 from taxastream.sequence.coi import STOPS, USUAL_STOPS, genetic_code
@@ -23,7 +25,8 @@ class Check(NamedTuple):
 
 def support(consensus: Consensus) -> Check:
     """Whether the reads agree on the consensus."""
-    agreed, length = (len(each) - each.count("N") for each in (consensus.firm, consensus.sequence))
+    agreed = len(consensus.firm) - consensus.firm.count("N")
+    length = agreed + round(consensus.weakness * len(consensus.firm))
     return Check("consensus", consensus.weakness <= MOST_WEAK, f"the reads agree on {agreed} of {length} bases")
 
 
@@ -58,6 +61,20 @@ def frameshift(consensus: Consensus) -> Check:
     if consensus.mended:
         detail += f"; {consensus.mended} slipped {'base' if consensus.mended == 1 else 'bases'} mended"
     return Check("frameshift", not sure, detail)
+
+
+def translation(consensus: Consensus, lineage: Lineage) -> Check:
+    """Whether the sequence as it is delivered reads through in one frame, be a fault the animal's or its reads'."""
+    sequence, stops, found = consensus.sequence, STOPS.get(genetic_code(lineage), USUAL_STOPS), []
+    for part in re.finditer(f"(?:(?!{UNREAD}).)+", sequence):  # mates that don't overlap each have their own frame
+        inside = [each for each in consensus.stretches if part.start() <= each.start < part.end()]
+        if inside:
+            first = part.start() + (max(inside, key=len).start - part.start()) % 3
+            found += [at for at in range(first, part.end() - 2, 3) if sequence[at : at + 3] in stops]
+    faults = [f"a stop at base {at + 1}" for at in found[:1]] + [
+        f"a frameshift near base {at + 1}" for at, _ in consensus.shifts
+    ]
+    return Check("translation", not faults, ", ".join(faults) or "it reads through in one frame")
 
 
 def decay(consensus: Consensus, surprise: Surprise | None, shifted: Check) -> Check:

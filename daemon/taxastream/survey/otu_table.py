@@ -6,23 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from taxastream.base.arrays import Ints
-from taxastream.cluster.assign import FIRST_REVIEW, PLANES, distances
-from taxastream.cluster.clusters import one_taxon
-from taxastream.sequence.alphabet import encode
+from taxastream.cluster.assign import FIRST_REVIEW, distances
 from taxastream.sequence.batch import UNCLASSIFIED
-from taxastream.sequence.planes import pack
 from taxastream.survey import checks
-from taxastream.survey.barcodes import Otu
+from taxastream.survey.barcodes import Barcode, Otu
 from taxastream.survey.checks import Check
-from taxastream.survey.chimeras import MOST_PARENTS, PARENT_SKEW, chimera, pack_ends, share_an_end
+from taxastream.survey.chimeras import MOST_PARENTS, NEAR_SKEW, PARENT_SKEW, chimera, exact_chimera, share_an_end
+from taxastream.survey.haplotype_table import ENDS, WHOLE, HaplotypeTable
+from taxastream.survey.nuclear_copies import nuclear_copy
+from taxastream.survey.otu_ids import OtuIds
 from taxastream.survey.watchlist import Hit, Watchlist
 
 MOST_LINKS = 20
-COPY = 0.01  # mismatches a base between two consensus sequences of one barcode
-COLUMNS = np.dtype(
-    [("id", "<i8"), ("sample", "<i8"), ("reads", "<i8"), ("control", "?"), ("unclassified", "?")], align=True
-)
-WHOLE, ENDS = 0, (1, 2)
 
 ARTEFACTS = {
     "stop_codons": ("pseudogene", "stop_codon"),
@@ -36,6 +31,8 @@ FLAGS = {
     "consensus": ("weak_consensus",),
     "controls": ("in_control",),
     "decay": ("decayed",),
+    "nuclear_copy": ("nuclear_copy",),
+    "translation": ("untranslatable",),
 }
 
 
@@ -49,6 +46,8 @@ class CheckedOtu:
     links: tuple[Otu, ...]  # its most abundant matches in other samples
     hit: Hit | None
     silent: bool  # it raises no alert: it is in a control, or repeats a real sample among unclassified reads
+    haplotypes: tuple[tuple[Barcode, int], ...]  # with their reads: those that are exact, and no artefacts
+    may_be_copy: bool  # it is rare beside a relative, and samples that are yet to come may show it to be a nuclear copy
 
     @property
     def failed(self) -> list[Check]:
@@ -63,108 +62,118 @@ class CheckedOtu:
     @property
     def flags(self) -> list[str]:
         failed = self.failed if self.otu.barcode.status.is_animal else []
+        failed = [check for check in failed if check.name != "translation" or not self.otu.barcode.is_pseudogene]
         flags = [flag for check in failed for flag in FLAGS.get(check.name, ())]
         flags += ["few_reads"] * (self.otu.reads < FIRST_REVIEW) + ["watched"] * bool(self.hit)
         return list(dict.fromkeys(flags))
 
 
 class OtuTable:
-    """A run may have tens of thousands of OTUs, so what compares them is held in arrays, a slot for each."""
-
     def __init__(self, watchlist: Watchlist | None, controls: Collection[str]) -> None:
         self._watchlist, self._controls = watchlist, controls
-        self._otus: list[Otu] = []
-        self._slots: dict[str, int] = {}  # by taxon id
-        self._samples: dict[str, int] = {}
-        self._columns = np.zeros(0, COLUMNS)  # longer than the OTUs, like the planes
-        self._planes = np.zeros((3, 0, *PLANES), np.uint64)  # [WHOLE or one of the ENDS, slot, plane, word]
+        self._table = HaplotypeTable(controls)
+        self._ids = OtuIds(self._table)
+        self._of_cluster: dict[str, dict[str, Otu]] = {}
 
     def __iter__(self) -> Iterator[Otu]:
-        return iter(self._otus)
+        return (otu for otus in self._of_cluster.values() for otu in otus.values())
 
-    def get(self, taxon_id: str) -> Otu | None:
-        return self._otus[self._slots[taxon_id]] if taxon_id in self._slots else None
+    def __contains__(self, taxon_id: str) -> bool:
+        return taxon_id in self._table.slots
+
+    def of_cluster(self, cluster_id: str) -> list[Otu]:
+        return sorted(self._of_cluster.get(cluster_id, {}).values(), key=lambda otu: (-otu.reads, otu.taxon_id))
 
     def of_sample(self, sample: str) -> list[Otu]:
-        return [self._otus[slot] for slot in self._of_sample(self._samples.get(sample, -1))]
+        return self._otus(self._table.of_sample(sample))
 
     def put(self, otu: Otu) -> None:
-        slot, sample = self._slots.setdefault(otu.taxon_id, len(self._otus)), otu.sample
-        if slot == len(self._columns):
-            self._columns = np.concatenate([self._columns, np.zeros(slot + 16, COLUMNS)], dtype=COLUMNS)
-            self._planes = np.concatenate([self._planes, np.zeros((3, slot + 16, *PLANES), np.uint64)], axis=1)
-        if slot == len(self._otus) or otu.barcode is not self._otus[slot].barcode:
-            codes = encode(otu.barcode.aligned)
-            self._planes[:, slot] = np.concatenate([pack(codes[None]), pack_ends(codes)])
-        self._otus[slot : slot + 1] = [otu]
-        number, rank = self._samples.setdefault(sample, len(self._samples)), int(otu.taxon_id[1:], 16)
-        self._columns[slot] = rank, number, otu.reads, sample in self._controls, sample == UNCLASSIFIED
+        self._table.put(otu)
+        self._of_cluster.setdefault(otu.cluster_id, {})[otu.taxon_id], self._ids = otu, OtuIds(self._table)
 
     def remove(self, otu: Otu) -> None:
-        slot, last = self._slots[otu.taxon_id], len(self._otus) - 1
-        self._slots[self._otus[last].taxon_id], self._otus[slot] = slot, self._otus[last]
-        self._columns[slot], self._planes[:, slot] = self._columns[last], self._planes[:, last]
-        del self._slots[otu.taxon_id], self._otus[last]
+        self._table.remove(otu.taxon_id)
+        del self._of_cluster[otu.cluster_id][otu.taxon_id]
+        if not self._of_cluster[otu.cluster_id]:
+            del self._of_cluster[otu.cluster_id]
+        self._ids = OtuIds(self._table)
 
     def hit(self, otu: Otu) -> Hit | None:
-        return self._watchlist.hit(otu.barcode) if self._watchlist else None
+        """The surest match to the watchlist among its haplotypes."""
+        hits = filter(None, map(self._watchlist.hit, otu.barcodes)) if self._watchlist else ()
+        return max(hits, key=lambda hit: hit.sure, default=None)
 
     def affected_by(self, taxon_ids: Collection[str]) -> list[Otu]:
-        """The OTUs that these could show up as chimeras, cross-talk or contamination."""
-        affected: set[int] = set()
-        for slot in (self._slots[taxon_id] for taxon_id in taxon_ids if taxon_id in self._slots):
-            own, matches = self._columns[slot], self._matches(slot)
-            outnumbered = self._columns["reads"][matches] <= checks.most_jumps(own["reads"])
-            affected.update(matches[own["control"] | outnumbered | self._columns["unclassified"][matches]].tolist())
-            mates = self._of_sample(own["sample"])
-            rarer = mates[PARENT_SKEW * self._columns["reads"][mates] <= own["reads"]]
+        """The OTUs that these could show up as chimeras, cross-talk, contamination or nuclear copies."""
+        table, affected = self._table, set[int]()
+        for slot in (slot for taxon_id in taxon_ids for slot in table.slots.get(taxon_id, ())):
+            matches, reads = self._elsewhere(slot), table["reads"][slot]
+            outnumbered = table["reads"][matches] <= checks.most_jumps(reads)
+            affected.update(matches[table["control"][slot] | outnumbered | table["unclassified"][matches]].tolist())
+            mates = table.of_sample(table.otus[slot].sample)
+            rarer = mates[PARENT_SKEW * table["reads"][mates] <= reads]
             for end in ENDS:
-                affected.update(share_an_end(self._planes[WHOLE, slot : slot + 1], self._planes[end], rarer).tolist())
-        return [self._otus[slot] for slot in self._by_abundance(np.fromiter(affected, np.intp))]
+                affected.update(share_an_end(table.planes[WHOLE, slot : slot + 1], table.planes[end], rarer).tolist())
+        return self._otus(table.by_abundance(np.fromiter(affected, np.intp)))
 
     def review(self, otu: Otu) -> CheckedOtu:
-        """The OTU with its checks for chimeras, cross-talk and contamination, as the table stands."""
-        slot, columns, planes = self._slots[otu.taxon_id], self._columns, self._planes[WHOLE]
-        matches, parents = self._by_abundance(self._matches(slot)), self._possible_parents(slot)
-        real = matches[~columns["unclassified"][matches]]
-        differing, compared = distances(planes[slot : slot + 1], planes, real)
+        """The OTU with the checks that rest on other OTUs, as the table stands.
+
+        It is an artefact only if each of its haplotypes is one.
+        """
+        table, slots = self._table, self._table.slots[otu.taxon_id]
+        mates, matches = table.of_sample(otu.sample), [self._elsewhere(slot) for slot in slots]
+        of_each = [
+            (self._chimera(slot, mates), self._cross_talk(slot, near))
+            for slot, near in zip(slots, matches, strict=True)
+        ]
+        sound = [number for number, pair in enumerate(of_each) if all(check.passed for check in pair)]
+        linked = table.by_abundance(matches[0], "otu_reads")
+        real = linked[~table["unclassified"][linked]]
+        in_control = next(((each.sample, each.reads) for each in self._otus(real[table["control"][real]][:1])), None)
+        company = nuclear_copy(table, slots[0], mates if sound else mates[:0])
         shared = (
-            chimera(planes[slot], planes[parents], [self._otus[parent].taxon_id for parent in parents]),
-            # A tag jump brings the very same barcode, not another of the species.
-            checks.cross_talk(otu.reads, self._first(real[differing <= COPY * compared])),
-            checks.controls(otu.reads, self._first(real[columns["control"][real]]), bool(self._controls)),
+            *of_each[sound[0] if sound else 0],
+            checks.controls(otu.reads, in_control, bool(self._controls)),
+            company.check,
         )
-        same = np.append(matches, slot)
+        exact = (number for number in sound if otu.barcodes[number].is_haplotype)
         return CheckedOtu(
             otu,
             (*otu.barcode.checks, *shared),
-            otu_id=self._otus[same[columns["id"][same].argmin()]].taxon_id,
-            links=tuple(self._otus[match] for match in matches[:MOST_LINKS]),
+            otu_id=self._ids.of(slots[0]),
+            links=tuple(self._otus(linked[: 4 * MOST_LINKS])[:MOST_LINKS]),
             hit=self.hit(otu),
             silent=otu.sample in self._controls or (otu.sample == UNCLASSIFIED and len(real) > 0),
+            haplotypes=tuple((otu.barcodes[number], otu.counts[number]) for number in exact),
+            may_be_copy=company.undecided,
         )
 
-    def _of_sample(self, number: int) -> Ints:
-        return np.flatnonzero(self._columns["sample"][: len(self._otus)] == number)
+    def _otus(self, slots: Ints) -> list[Otu]:
+        return list({otu.taxon_id: otu for otu in map(self._table.otus.__getitem__, slots.tolist())}.values())
 
-    def _by_abundance(self, slots: Ints) -> Ints:
-        return slots[np.lexsort((self._columns["id"][slots], -self._columns["reads"][slots]))]
-
-    def _first(self, slots: Ints) -> tuple[str, int] | None:
-        return next(((self._otus[slot].sample, self._otus[slot].reads) for slot in slots), None)
-
-    def _matches(self, slot: int) -> Ints:
+    def _elsewhere(self, slot: int) -> Ints:
         """The slots of the same animal in other samples."""
-        samples, planes = self._columns["sample"][: len(self._otus)], self._planes[WHOLE]
-        return one_taxon(planes[slot : slot + 1], planes, np.flatnonzero(samples != samples[slot]))[0]
+        near, samples = self._table.relatives(slot), self._table["sample"]
+        return near.compress(samples[near] != samples[slot])
 
-    def _possible_parents(self, slot: int) -> Ints:
-        """More abundant OTUs of the sample that match either end; of many, the nearest."""
-        mates, planes = self._of_sample(self._columns["sample"][slot]), self._planes[WHOLE]
-        larger = mates[self._columns["reads"][mates] >= PARENT_SKEW * self._columns["reads"][slot]]
-        parents: set[int] = set()
-        for end in ENDS:
-            matching = self._by_abundance(share_an_end(self._planes[end, slot : slot + 1], planes, larger))
+    def _cross_talk(self, slot: int, matches: Ints) -> Check:
+        """A tag jump brings the very same barcode, not another of the species."""
+        table = self._table
+        copies = table.by_abundance(matches[table.are_copies(slot, matches) & ~table["unclassified"][matches]])
+        richest = next(((table.otus[each].sample, int(table["reads"][each])) for each in copies), None)
+        return checks.cross_talk(int(table["reads"][slot]), richest)
+
+    def _chimera(self, slot: int, mates: Ints) -> Check:
+        table, planes, reads = self._table, self._table.planes[WHOLE], self._table["reads"]
+        larger, parents = mates[reads[mates] >= PARENT_SKEW * reads[slot]], set[int]()
+        for end in ENDS:  # those that match either end; of many, the nearest
+            matching = table.by_abundance(share_an_end(table.planes[end, slot : slot + 1], planes, larger))
             differing, _ = distances(planes[slot : slot + 1], planes, matching)
             parents.update(matching[differing.argsort(kind="stable")[:MOST_PARENTS]].tolist())
-        return self._by_abundance(np.fromiter(parents, np.intp))
+        chosen = table.by_abundance(np.fromiter(parents, np.intp))
+        check = chimera(planes[slot], planes[chosen], [table.otus[parent].taxon_id for parent in chosen])
+        if check.passed and parents:
+            chosen = table.by_abundance(larger[reads[larger] >= NEAR_SKEW * reads[slot]])
+            return exact_chimera(planes[slot], planes[chosen], lambda at: table.otus[chosen[at]].taxon_id) or check
+        return check

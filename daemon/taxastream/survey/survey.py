@@ -3,14 +3,19 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Protocol
 
+from taxastream.base.shares import apportioned
 from taxastream.classify.calls import Status
 from taxastream.cluster.clusters import Change
 from taxastream.cluster.shard import ReadChange
 from taxastream.survey.alerts import KINDS, Alert, alert_id, alert_on, may_be_raised, objection
 from taxastream.survey.barcodes import Barcodes, Otu
 from taxastream.survey.otu_table import CheckedOtu, OtuTable
+from taxastream.survey.species import otus_of, with_earlier_ids
+
+SURVEY_METHOD = "2"  # goes up with each release whose code gives other taxa or alerts for the same calls and reads
 
 
 class SurveyStorage(Protocol):
@@ -39,14 +44,20 @@ class Survey:
         for sample in storage.samples():
             self._load(sample)
         self._changed = {otu.taxon_id for otu in table if otu.sample not in self.finished}  # since `cross_check`
+        self._orphans: dict[
+            str, dict[str, str]
+        ] = {}  # by sample and taxon id: barcodes of alerts from before an upgrade
+        for alert in self._alerts.values():
+            if alert.level != "withdrawn" and alert.taxon_id not in table:
+                self._orphans.setdefault(alert.sample, {})[alert.taxon_id] = alert.consensus
 
     def add(self, samples: Collection[str], changes: Sequence[ReadChange]) -> None:
         """These samples have had reads, which brought these changes."""
         for sample in samples:
             self._reopen(sample)
-        self._barcodes.expect(each.change.consensus for each in changes)
+        self._barcodes.expect(haplotype.consensus for each in changes for haplotype in each.change.haplotypes)
         for each in changes:
-            if (otu := self._apply(each.sample, each.change)) and self._may_alert(otu):
+            for otu in filter(self._may_alert, self._apply(each.sample, each.change)):
                 self._judge(self._table.review(otu), may_raise=True)
 
     def conclude(self, sample: str, changes: Sequence[Change]) -> None:
@@ -54,7 +65,7 @@ class Survey:
         self._reopen(sample)
         self.finished.add(sample)
         self._storage.start_final(sample)
-        self._barcodes.expect(change.consensus for change in changes)
+        self._barcodes.expect(haplotype.consensus for change in changes for haplotype in change.haplotypes)
         for change in changes:
             self._apply(sample, change)
 
@@ -83,7 +94,7 @@ class Survey:
         for otu in sorted(filter(self._may_alert, self._table), key=_order):
             self._judge(self._table.review(otu), may_raise=True, final=True)
         for alert in list(self._alerts.values()):
-            if not self._table.get(alert.taxon_id):
+            if alert.taxon_id not in self._table:
                 self._withdraw(alert.id, "its reads are of another taxon")
 
     def otus(self) -> list[CheckedOtu]:
@@ -102,26 +113,28 @@ class Survey:
                 self._table.remove(otu)
             self._load(sample)
 
-    def _apply(self, sample: str, change: Change) -> Otu | None:
-        old, final = self._table.get(change.taxon_id), sample in self.finished
-        if change.merged_into:
-            if old:
-                self._table.remove(old)
-                self._storage.drop_otu(old, final)
+    def _apply(self, sample: str, change: Change) -> list[Otu]:
+        """Gives the cluster's OTUs."""
+        last, final, otus = self._table.of_cluster(change.taxon_id), sample in self.finished, []
+        if change.haplotypes:
+            barcodes = [self._barcodes.of(each.consensus) for each in change.haplotypes]
+            counts = apportioned(change.reads, [each.reads for each in change.haplotypes])
+            otus = otus_of(sample, change.taxon_id, barcodes, counts, last)
+            otus = with_earlier_ids(otus, last, self._orphans.get(sample, {}))
+        elif last and not change.merged_into:  # with no `last`, its consensus was lost, and the run says so
+            shares = iter(apportioned(change.reads, [reads for otu in last for reads in otu.counts]))
+            otus = [replace(otu, counts=tuple(islice(shares, len(otu.counts)))) for otu in last]
+        for otu in (otu for otu in last if all(otu.taxon_id != each.taxon_id for each in otus)):
+            self._table.remove(otu)
+            self._storage.drop_otu(otu, final)
             for kind in KINDS:
-                self._withdraw(alert_id(change.taxon_id, kind), f"it is the same animal as {change.merged_into}")
-            return None
-        if change.consensus:
-            otu = Otu(change.taxon_id, sample, change.reads, self._barcodes.of(change.consensus))
-            self._storage.put_otu(otu, final)
-        elif old:
-            otu = Otu(change.taxon_id, sample, change.reads, old.barcode)
-            self._storage.put_reads(otu, final)
-        else:  # its consensus was lost on the way here, and the run says that it is incomplete
-            return None
-        self._table.put(otu)
-        self._changed.add(otu.taxon_id)
-        return otu
+                same = change.merged_into or otus[0].taxon_id
+                self._withdraw(alert_id(otu.taxon_id, kind), f"it is the same animal as {same}")
+        for otu in otus:
+            (self._storage.put_otu if change.haplotypes else self._storage.put_reads)(otu, final)
+            self._table.put(otu)
+            self._changed.add(otu.taxon_id)
+        return otus
 
     def _has_alert(self, otu: Otu) -> bool:
         return any(alert_id(otu.taxon_id, kind) in self._alerts for kind in KINDS)
@@ -136,7 +149,7 @@ class Survey:
             if why := objection(checked, kind):
                 self._withdraw(alert_id(checked.otu.taxon_id, kind), why)
             elif last or (may_raise and may_be_raised(checked)):
-                alert = alert_on(checked, kind)
+                alert = alert_on(checked, kind, final)
                 if final or not last or alert.is_news_after(last):
                     self._record(alert)
 

@@ -26,6 +26,7 @@ from taxastream_training.examples import record_weights
 TRAINING, VALIDATION, TEST = range(3)
 SPLIT = (0, 0.7, 0.85, 1)
 LONGEST_BARCODE = 2000  # bases: the whole gene, and no mitogenome
+LEAST_PHYLUM = 0.002  # of the weight; a smaller one gets no further boost, since it could be learned by heart
 NOISE = 0.02  # of the barcodes in training are shuffled and count as unaligned, so that it claims nothing outside COI
 
 
@@ -138,13 +139,23 @@ def by_family(records: Sequence[Record]) -> Corpus:
     for part in (TRAINING, VALIDATION, TEST):
         rows = np.flatnonzero(part_of == part).tolist()
         split = [split_aligned(bases_of(records[row].sequence), alignment, row) for row in rows]
-        weights = record_weights([records[row] for row in rows]) if rows else np.empty(0)
+        weights = _weights([records[row] for row in rows]) if rows else np.empty(0)
         if part == TRAINING and rows:
             rng = np.random.default_rng(0)
             noise = [split_unaligned(rng.permutation(each.bases)) for each in split[:: round(1 / NOISE)]]
             split, weights = split + noise, np.append(weights, np.full(len(noise), NOISE / len(noise)))
         parts.append(_part(split, weights, np.array([(0, len(each.numbers)) for each in split])))
     return Corpus(*parts)
+
+
+def _weights(records: Sequence[Record]) -> Floats:
+    """Each record's chance to be drawn. A small phylum gets more than its share, or its barcodes would all surprise."""
+    weights, phyla = (
+        record_weights(records),
+        np.unique([record.lineage[0] for record in records], return_inverse=True)[1],
+    )
+    weights = weights * np.maximum(np.bincount(phyla, weights), LEAST_PHYLUM)[phyla] ** -0.6
+    return np.asarray(weights / weights.sum())
 
 
 def _align(sequences: Sequence[str]) -> ProfileAlignment:

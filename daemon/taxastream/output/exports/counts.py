@@ -1,47 +1,74 @@
-"""Reads by taxon and sample: as a plain table, and as BIOM 1.0."""
+"""Reads by sample, of each taxon and of each haplotype: as a plain table, and as BIOM 1.0."""
 
 import json
 import logging
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from taxastream.base.files import replace_file, replacing
 from taxastream.base.tsv import cell
 from taxastream.output.abundance import AbundanceTable
-from taxastream.sequence.taxonomy import RANKS
+from taxastream.sequence.taxonomy import RANKS, Lineage, deepest_name
+from taxastream.survey.otu_table import CheckedOtu
 
 MOST_CELLS = 25_000_000  # the plain table grows as taxa times samples; BIOM's sparse one doesn't
 METADATA = ("place", "latitude", "longitude", "date")
 
-Counts = Mapping[int, Mapping[int, int]]  # by taxon, then sample
-
 log = logging.getLogger(__name__)
 
 
-def write_counts(path: Path, table: AbundanceTable, counts: Counts) -> None:
+class Row(NamedTuple):
+    id: str
+    name: str
+    status: str
+    lineage: Lineage
+    counts: Counter[int]  # by the number of the sample
+    sequence: str = ""  # of a haplotype
+
+
+def taxon_rows(table: AbundanceTable) -> list[Row]:
+    return [Row(*table.taxa[number], counts) for number, counts in table.counts().items()]
+
+
+def haplotype_rows(table: AbundanceTable, otus: Iterable[CheckedOtu]) -> list[Row]:
+    numbers, rows = {sample["name"]: number for number, sample in enumerate(table.samples)}, dict[str, Row]()
+    for checked in (each for each in otus if each.otu.sample in numbers):
+        for barcode, reads in checked.haplotypes:
+            described = deepest_name(barcode.lineage, "Animalia"), barcode.status.label, barcode.lineage
+            row = rows.setdefault(barcode.sequence, Row(barcode.haplotype_id, *described, Counter(), barcode.sequence))
+            row.counts[numbers[checked.otu.sample]] += reads
+    return sorted(rows.values(), key=lambda row: (-row.counts.total(), row.id))
+
+
+def write_counts(path: Path, table: AbundanceTable, rows: Sequence[Row], heading: str) -> None:
+    """`heading` is that of the ids."""
     columns = _columns(table)
-    if len(counts) * len(columns) > MOST_CELLS:
+    if len(rows) * len(columns) > MOST_CELLS:
         path.unlink(missing_ok=True)
-        log.warning("%s is left out: it would have over %s cells. counts.biom has them", path.name, f"{MOST_CELLS:,}")
+        log.warning(
+            "%s is left out: it would have over %s cells. %s.biom has them", path.name, f"{MOST_CELLS:,}", path.stem
+        )
         return
     names = (cell(table.samples[sample]["name"]) for sample in columns)
     with replacing(path) as file:
-        file.write("\t".join(("taxon_id", "name", "status", *RANKS, *names)).encode(errors="replace") + b"\n")
-        for number, of_samples in counts.items():
-            taxon, cells = table.taxa[number], ["0"] * len(columns)
-            for sample, reads in of_samples.items():
+        file.write("\t".join((heading, "name", "status", *RANKS, *names)).encode(errors="replace") + b"\n")
+        for row in rows:
+            cells = ["0"] * len(columns)
+            for sample, reads in row.counts.items():
                 cells[columns[sample]] = str(reads)
-            described = [taxon.id, cell(taxon.name), taxon.status, *map(cell, taxon.lineage)]
+            described = [row.id, cell(row.name), row.status, *map(cell, row.lineage)]
             file.write("\t".join(described + cells).encode() + b"\n")
 
 
-def write_biom(path: Path, table: AbundanceTable, counts: Counts, version: str) -> None:
-    columns, rows = _columns(table), []
-    for number in counts:
-        taxon = table.taxa[number]
-        taxonomy = ["k__Animalia", *(f"{rank[0]}__{name}" for rank, name in zip(RANKS, taxon.lineage, strict=True))]
-        rows.append({"id": taxon.id, "metadata": {"taxonomy": taxonomy, "name": taxon.name, "status": taxon.status}})
+def write_biom(path: Path, table: AbundanceTable, rows: Sequence[Row], version: str) -> None:
+    columns, described = _columns(table), []
+    for row in rows:
+        taxonomy = ["k__Animalia", *(f"{rank[0]}__{name}" for rank, name in zip(RANKS, row.lineage, strict=True))]
+        metadata = {"taxonomy": taxonomy, "name": row.name, "status": row.status}
+        described.append({"id": row.id, "metadata": metadata | ({"sequence": row.sequence} if row.sequence else {})})
     biom = {
         "id": None,
         "format": "Biological Observation Matrix 1.0.0",
@@ -52,7 +79,7 @@ def write_biom(path: Path, table: AbundanceTable, counts: Counts, version: str) 
         "matrix_type": "sparse",
         "matrix_element_type": "int",
         "shape": [len(rows), len(columns)],
-        "rows": rows,
+        "rows": described,
         "columns": [
             {
                 "id": sample["name"],
@@ -62,9 +89,7 @@ def write_biom(path: Path, table: AbundanceTable, counts: Counts, version: str) 
             for sample in map(table.samples.__getitem__, columns)
         ],
         "data": [
-            (row, columns[sample], reads)
-            for row, of_samples in enumerate(counts.values())
-            for sample, reads in of_samples.items()
+            (number, columns[sample], reads) for number, row in enumerate(rows) for sample, reads in row.counts.items()
         ],
     }
     replace_file(path, json.dumps(biom, separators=(",", ":")))

@@ -7,7 +7,7 @@ import { alertById, attempt, evidenceOf, markOf, putMark, state } from "./source
 
 const CHECKS = {
   animal: "Animal COI", consensus: "Reads agree", stop_codons: "Stop codons", frameshift: "Frameshifts",
-  decay: "Decay", chimera: "Chimera", cross_talk: "Cross-talk", controls: "Controls",
+  decay: "Decay", translation: "Translation", nuclear_copy: "Nuclear copy", chimera: "Chimera", cross_talk: "Cross-talk", controls: "Controls",
 };
 const BLOCK = 20; // bases of an alignment that stay on one line
 const dialog = byId("evidence");
