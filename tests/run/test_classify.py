@@ -1,11 +1,16 @@
+import hashlib
 import resource
 import sqlite3
 import subprocess
 from contextlib import closing
 
+import biom
+import dnaio
 import pytest
 
 from support.runs import COMMAND, fastq, put, some_reads, summary, table, taxastream
+from support.survey import clean_reads_of, fastq_of, fly, mixed, variant
+from taxastream import read_run
 from taxastream.cli.main import main
 
 READS = some_reads(1200, length=150)
@@ -137,7 +142,7 @@ def test_a_used_out_is_refused_with_the_reason(tmp_path, monkeypatch, caplog, ar
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ("""UPDATE run SET value = '"0"' WHERE key = '"watchlist"'""", "other watchlist"),
+        ("""UPDATE run SET value = '"0"' WHERE key = '"--calls-only"'""", "other --calls-only"),
         ("PRAGMA user_version = 9", "format 9"),
     ],
 )
@@ -148,6 +153,40 @@ def test_a_store_of_another_identity_or_format_is_refused(tmp_path, caplog, chan
         store.execute(change)
     assert classify(*arguments) == 2
     assert reason in caplog.text
+
+
+def test_haplotypes_are_written_exported_and_read_back(tmp_path):
+    rarer = variant(fly(), 50, 100)
+    counts = {"=pond": {fly(): 200, rarer: 40}, "ditch": {rarer: 30}}
+    for name, own in counts.items():
+        put(tmp_path / f"reads/{name}.fastq", fastq_of(mixed(*(clean_reads_of(*each) for each in own.items()))))
+    out = tmp_path / "out"
+    assert classify(tmp_path / "reads", "-o", out) == 0
+    run = read_run(out)
+    assert [(each.sample, each.sequence, each.reads) for each in run.haplotypes] == [
+        (name, *each) for name, own in counts.items() for each in own.items()
+    ]
+    assert {(each.taxon_id, each.species) for each in run.haplotypes} == {(each.id, each.name) for each in run.taxa}
+    assert list(table(out / "haplotypes.tsv")[0]) == [
+        "sample",
+        "taxon_id",
+        "haplotype_id",
+        "reads",
+        "species",
+        "sequence",
+    ]
+    assert table(out / "haplotypes.tsv")[0]["sample"] == "'=pond"
+    ids = {"h" + hashlib.sha256(each.encode()).hexdigest()[:16]: each for each in (fly(), rarer)}
+    assert [(each.id, each.sequence) for each in dnaio.open(out / "haplotypes.fasta")] == list(ids.items())
+    exported = biom.load_table(out / "exports/haplotypes.biom")
+    assert (list(exported.ids("observation")), exported.matrix_data.toarray().tolist()) == (
+        list(ids),
+        [[200, 0], [40, 30]],
+    )
+    assert [each["sequence"] for each in exported.metadata(axis="observation")] == list(ids.values())
+    assert [(row["haplotype_id"], row["ditch"]) for row in table(out / "exports/haplotypes.tsv")] == list(
+        zip(ids, ["0", "30"], strict=True)
+    )
 
 
 def test_results_without_a_store_are_not_overwritten(tmp_path):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support.barcodes import default_classifier
 from support.released import results
 from support.runs import COMMAND, put, summary, wait_for
-from support.survey import batch_of_reads, bee, fly, mixed, reads_of, relative, stranger
+from support.survey import batch_of_reads, bee, fly, mixed, reads_of, relative, stranger, variant
 from taxastream.cli.main import main
 from taxastream.cluster.reads import AlignedReads
 from taxastream.cluster.shard import Shard, in_read_order
@@ -29,8 +29,9 @@ SAMPLES = [f"barcode{number:02}" for number in range(1, 6)]
 
 @pytest.fixture(scope="module")
 def reads():
-    """Interleaved samples whose clusters split and merge."""
+    """Interleaved samples whose clusters split, merge and have haplotypes."""
     animals = [(stranger(), 50, 0.08), (relative(stranger(), 0.04, 5), 25, 0.08), (fly(), 30, 0.02), (bee(), 4, 0.02)]
+    animals.append((variant(fly(), 30, 90, 150), 12, 0.02))
     return mixed(
         *(
             reads_of(barcode, count + seed, error=error, sample=sample, seed=seed)
@@ -101,7 +102,8 @@ def test_any_number_of_cores_gives_the_same_results(tmp_path, monkeypatch, reads
     for threads in (1, 3):
         assert main(["classify", str(path), "-o", str(tmp_path / str(threads)), "--threads", str(threads)]) == 0
     assert len(started) == 3
-    assert (tmp_path / "1/reads.tsv").read_bytes() == (tmp_path / "3/reads.tsv").read_bytes()
+    for name in ("reads.tsv", "haplotypes.tsv"):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "3" / name).read_bytes()
     assert results(tmp_path / "1") == results(tmp_path / "3")
     events = [re.sub('"time": ".*?"', "", (tmp_path / name / "alerts.jsonl").read_text()) for name in "13"]
     assert events[0] == events[1]

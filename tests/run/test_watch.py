@@ -102,7 +102,7 @@ def test_twenty_kills_change_nothing(tmp_path, watch, fish):
     killed, calm = (sorted((each / "reads.tsv").read_text().splitlines()) for each in (out, tmp_path / "calm"))
     assert killed == calm
     assert len(calm) == 1 + 20 * 3 * 200
-    for name in ("taxa.tsv", "consensus.fasta"):
+    for name in ("taxa.tsv", "consensus.fasta", "haplotypes.tsv"):
         assert (out / name).read_text() == (tmp_path / "calm" / name).read_text()
     assert final_alerts(out) == final_alerts(tmp_path / "calm") != {}
 

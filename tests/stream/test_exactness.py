@@ -10,7 +10,8 @@ from support.faults import Service
 from support.kafka import get
 from support.needs import require
 from support.runs import append, fastq, final_alerts, put, some_reads, start, summary, table, taxastream
-from support.survey import fastq_of, mixed, reads_of, stranger
+from support.survey import clean_reads_of, fastq_of, fly, mixed, reads_of, stranger, variant
+from taxastream.cluster.assign import MOST_HELD
 from taxastream.kafka import calls_format
 
 
@@ -35,6 +36,17 @@ def test_every_kind_of_fault_leaves_the_counts_and_alerts_as_they_are(topics, fi
     alerts = final_alerts(service.out)
     assert sorted(each["sample"] for each in alerts.values() if each["level"] == "confirmed") == sorted(lines)
     assert topics.alerts() == alerts  # so the workers that started from nothing gave the same ids
+
+
+def test_haplotypes_are_those_from_files_through_a_restart(topics, out, tmp_path):
+    barcodes = {fly()[345:]: MOST_HELD + 1000, variant(fly(), 140)[345:]: 400, variant(fly(), 130, 160, 190)[345:]: 40}
+    reads = mixed(*(clean_reads_of(*each, seed=seed) for seed, each in enumerate(barcodes.items())))
+    for piece, some in enumerate((reads[:3000], reads[3000:])):
+        topics.feed(put(tmp_path / f"reads/barcode01/{piece}.fastq", fastq_of(some)))
+        topics.work("-o", out)
+    assert taxastream("classify", tmp_path / "reads", "-o", tmp_path / "files").returncode == 0
+    assert table(out / "haplotypes.tsv") == table(tmp_path / "files/haplotypes.tsv")
+    assert [row["sequence"] for row in table(out / "haplotypes.tsv")] == list(barcodes)
 
 
 def test_a_run_that_is_followed_and_then_fed_again_counts_once(topics, out, tmp_path):

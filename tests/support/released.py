@@ -56,10 +56,10 @@ def stored_messages(folder, topic):
 
 
 def results(out):
-    """What a run found, without its times and the figures whose last digit may differ between processors."""
+    """What a run found, without its times, and without the surprise, which rests on the release's forecaster."""
     return {
         "reads": sorted((out / "reads.tsv").read_text("utf-8").splitlines()),
-        "taxa": [row | {"surprise": round(float(row["surprise"]), -1)} for row in table(out / "taxa.tsv")],
+        "taxa": [row | {"surprise": None} for row in table(out / "taxa.tsv")],
         "consensus": (out / "consensus.fasta").read_text(),
         "alerts": {
             name: [alert[field] for field in ("level", "reads", "summary", "lineage", "consensus", "links")]

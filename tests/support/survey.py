@@ -28,6 +28,14 @@ def relative(barcode, distance, seed=0):
     return relative_of(barcode, distance, np.random.default_rng(seed))
 
 
+def variant(barcode, *codons):
+    """The barcode with a transition at the third position of each of these codons, which makes no stop."""
+    bases = list(barcode)
+    for codon in codons:
+        bases[3 + 3 * codon] = bases[3 + 3 * codon].translate(str.maketrans("AGCT", "GATC"))
+    return "".join(bases)
+
+
 def fly():
     return barcode_of("Drosophila suzukii")
 
@@ -44,10 +52,10 @@ def amplicon(barcode):
     return ADAPTER + dna(13, "tag") + FORWARD + barcode + turned(REVERSE) + dna(13, "other tag")
 
 
-def sequenced(templates, error=0.02, sample="pond", seed=0, indel_share=0.55):
-    """(sample, bases, qualities) for each template, on either strand."""
+def sequenced(templates, error=0.02, sample="pond", seed=0, indel_share=0.55, either_strand=True):
+    """(sample, bases, qualities) for each template."""
     rng = np.random.default_rng(seed)
-    strands = [turned(each) if rng.random() < 0.5 else each for each in templates]
+    strands = [turned(each) if rng.random() < 0.5 and either_strand else each for each in templates]
     noise = Noise.even(len(strands), error, indel_share)
     batch = sequence_reads(ReadBatch.of("", [""] * len(strands), strands), noise, rng)
     bases, qualities = batch.bases.tobytes().decode(), batch.qualities.tobytes().decode()
@@ -56,6 +64,11 @@ def sequenced(templates, error=0.02, sample="pond", seed=0, indel_share=0.55):
 
 def reads_of(barcode, count, **options):
     return sequenced([amplicon(barcode)] * count, **options)
+
+
+def clean_reads_of(barcode, count, **options):
+    """As from Illumina, and without primers."""
+    return sequenced([barcode] * count, **{"error": 0.003, "indel_share": 0} | options)
 
 
 def mixed(*groups, seed=0):
@@ -111,6 +124,11 @@ class Surveyed:
     @property
     def sequences(self):
         return [taxon.otu.barcode.sequence for taxon in self.taxa]
+
+    @property
+    def haplotypes(self):
+        """The reads of each, by its sequence."""
+        return {barcode.sequence: reads for taxon in self.taxa for barcode, reads in taxon.haplotypes}
 
     @property
     def statuses(self):

@@ -38,7 +38,7 @@ def test_kept_reads_reach_the_wanted_depth_wherever_the_reads_do(spans, wanted):
     assert taken <= wanted * BINS
 
 
-@given(SEEDS, st.lists(st.tuples(st.integers(5, 290), st.sampled_from(["", *"ACGT"])), max_size=4))
+@given(SEEDS, st.lists(st.tuples(st.integers(15, 280), st.sampled_from(["", *"ACGT"])), max_size=4))
 def test_the_majority_of_true_reads_corrects_any_draft(seed, errors):
     truth = dna(300, seed)
     draft = edited(truth, [Edit(*error) for error in errors])

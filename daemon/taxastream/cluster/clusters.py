@@ -18,7 +18,7 @@ from taxastream.cluster.chimeras import is_chimeric_read
 from taxastream.cluster.consensus import LEAST_READS, MOST_WEAKNESS, SAME_TAXON, Consensus, distinct, resolve, tile
 from taxastream.cluster.differences import Differences
 from taxastream.cluster.ends import Ends
-from taxastream.cluster.haplotypes import Haplotype, Haplotypes
+from taxastream.cluster.haplotypes import Haplotype, call_haplotypes
 from taxastream.cluster.pileup import Aligner, KeptRead
 from taxastream.cluster.reads import AlignedReads
 from taxastream.cluster.storage import ClusterStorage, EditedSample, Edits, Named
@@ -27,7 +27,7 @@ from taxastream.sequence.planes import pack
 
 SECOND_REVIEW, REVIEW_STEP = 25, 1.25
 REFRESH_STEP, LAST_REFRESH_STEP = 1.9, 1.15  # growth in kept reads that earns a new consensus
-CALL_STEP = 1.5  # growth in reads after which its haplotypes are called again
+CALL_STEP = 1.9  # growth in reads after which its haplotypes are called again
 FULL_DEPTH = 100  # for a consensus on which the first reads disagree
 TOLERANCE_STEP = 0.003
 LEAST_OVERLAP = 90  # bases that two barcodes must share to be taken for one taxon
@@ -131,10 +131,9 @@ class Clusters:
     def _call(self, slot: int, consensus: Consensus) -> list[Haplotype]:
         """The cluster's haplotypes, unless its consensus is still the only one."""
         cluster = self._table.rows[slot]
-        haplotypes = Haplotypes(self._differences(slot), consensus, self._align)
-        found = haplotypes.found
-        if cluster["held"] >= MOST_HELD:
-            self._hold(slot, haplotypes.summed_up(), anew=True)
+        found, summed = call_haplotypes(self._differences(slot), consensus, self._align)
+        if summed:
+            self._hold(slot, summed, anew=True)
         was_plain, cluster["plain"] = cluster["plain"], [each.consensus is consensus for each in found] == [True]
         cluster["called"] = cluster["held"]
         return [] if was_plain and cluster["plain"] else found
@@ -185,7 +184,7 @@ class Clusters:
         cluster["used"], cluster["review_at"] = cluster["kept"], _next_review(cluster["reads"])
         if cluster["kept"] >= FIRST_DEPTH and not consensus.settled:
             cluster["wanted"] = FULL_DEPTH
-        taxon_id = taxon_id or new_taxon_id(f"{self._store.sample}\n{cluster['serial']}\n{first.bases.upper()}")
+        taxon_id = taxon_id or new_taxon_id(f"{self._store.sample}\n{cluster['serial']}\n{_origin(first)}")
         self._store.put_named(int(cluster["serial"]), Named(taxon_id, consensus))
         self._renewed.add(int(cluster["serial"]))
 
@@ -264,6 +263,11 @@ class Clusters:
         self._store.add_reads((serial, read) for read in kept)
         cluster["kept"] += len(kept)
         self._table.touch(slot)
+
+
+def _origin(read: KeptRead) -> str:
+    """The bases of a cluster's first read that its id comes from. They never change, so that ids outlast upgrades."""
+    return read.bases[max(read.lead - 40, 0) : len(read.bases) - max(read.tail - 40, 0)].upper()
 
 
 def _shows(reads: Sequence[KeptRead], consensus: Consensus) -> bool:

@@ -92,6 +92,13 @@ class Differences:
         misfit: Ints = 4 * self.reads["edits"].astype(np.int64) + self.reads["start"] - self.reads["end"]
         return misfit
 
+    def repeats(self) -> Bools:
+        """[read]: it has just the edits of an earlier one, with two indels or more, as from a file given twice."""
+        digests = _digests(self.reads, self.edits)
+        repeats: Bools = digests != 0
+        repeats[np.unique(digests, return_index=True)[1]] = False
+        return repeats
+
     def matrix(self, barcode: str) -> Bytes:
         """[read, position]: its base code; 4 or more where it is doubtful, deleted or not covered.
 
@@ -100,6 +107,19 @@ class Differences:
         matrix = np.full((len(self), len(barcode)), MISSING, np.uint8)
         _fill(self.reads, self.edits, encode(barcode), matrix)
         return matrix
+
+
+@kernel
+def _digests(reads: Reads, edits: Words) -> Ints:
+    """A digest of each read's edits, or 0 where it has indels at fewer than two places."""
+    digests, first = np.zeros(len(reads), np.int64), 0
+    for read in range(len(reads)):
+        digest, places, last = 0, 0, -2
+        for edit in edits[first : first + reads[read].edits]:
+            places += edit & KIND >= UNKNOWN_INSERTION and edit >> POSITION_SHIFT > last + 1
+            digest, last = digest * 1_000_003 + i64(edit), i64(edit >> POSITION_SHIFT)
+        digests[read], first = digest * (places >= 2), first + reads[read].edits
+    return digests
 
 
 @kernel

@@ -16,7 +16,9 @@ from taxastream.base.jit import kernel
 RATES, SHAPE = np.geomspace(1e-5, 0.5, 24), 4.0
 MEDIANS, WIDTHS = np.geomspace(1e-5, 0.1, 28), np.array([0.25, 0.5, 0.8, 1.1, 1.4, 1.7, 2.0, 2.4])
 VARIANTS = 0.002  # of the wrong bases, which may be true variants, and so say nothing of the spread
-BOTH_STRANDS = 0.1  # of the rates, which hold for both strands, as those of PCR do
+# [rate]: the share of such rates that hold for both strands, as those of PCR do, which are seldom high
+BOTH_STRANDS = 0.1 * np.minimum(0.02 / RATES, 1) ** 2
+WITHOUT_INDELS = np.minimum(0.05 / RATES, 1) ** 4  # and the share that is left on a platform such as Illumina
 
 _MIXTURES = np.exp(-0.5 * (np.log(RATES / MEDIANS[:, None, None]) / WIDTHS[:, None]) ** 2).reshape(-1, len(RATES))
 _MIXTURES /= _MIXTURES.sum(axis=1, keepdims=True)
@@ -42,8 +44,9 @@ def log_chance(spreads: Floats, errors: Ints, depths: Ints, transitions: Bools) 
     """
     counts = (np.vstack([each, each.sum(axis=0)]).ravel() for each in (errors, depths))
     logs = _log_chances(*counts).reshape(3, -1, len(RATES)) + np.log(spreads + 1e-300)[transitions.astype(np.intp)]
+    logs[2] += np.log(BOTH_STRANDS)
     forward, reverse, both = np.logaddexp.reduce(logs, axis=2)
-    chances: Floats = np.logaddexp(math.log(1 - BOTH_STRANDS) + forward + reverse, math.log(BOTH_STRANDS) + both)
+    chances: Floats = np.logaddexp(forward + reverse, both)
     return chances
 
 

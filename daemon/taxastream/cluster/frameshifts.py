@@ -21,8 +21,9 @@ SLIPPERY = 0.02  # disputed indels a base, from which even a run of three may lo
 NANOPORE_INDELS = 0.001  # a base; Illumina reads have far fewer
 LEAST_GAIN = 3.0  # bits of likeness to COI that a mended indel must bring; an indel costs 6
 SUPPORT_BITS = 6.0  # what the support of all reads would add to that
+GUESSED = -0.1  # the support of an edit that neither reads nor a homopolymer suggest
 MOST_MENDED = 14
-LEAST_SHIFTED, NEAR_SHIFT, NEAR_DOUBT = 24, 6, 12  # bases
+LEAST_SHIFTED, NEAR_DOUBT = 24, 12  # bases
 UNREAD = "N" * 5
 
 
@@ -55,11 +56,15 @@ def homopolymer_errors(pileup: Pileup, start: int, end: int, loose: Bools, align
         support = support or _candidates(pileup, start, end)
         broken = shifts(mended, stretches(mended, now))
         offered = {edit: share for edit, share in support.items() if broken or share >= DISPUTED}
-        # Where the reads disagree near a frameshift but offer no base for it, an N stands for the one that is lost.
+        # Where the reads disagree near a frameshift but offer no edit, a base may go, or an N stand for a lost one.
         for first, last in broken:
-            near = range(max(first - NEAR_SHIFT - len(chosen), 0), min(last + NEAR_SHIFT, len(sequence)))
-            offered |= {Edit(at, "N"): 0 for at in near if loose[max(at - NEAR_DOUBT, 0) : at + NEAR_DOUBT + 1].any()}
-        offered |= {edit: -support.get(edit, 0) for edit in chosen}  # a later edit may show an earlier one to be wrong
+            near = range(max(first - NEAR_DOUBT - len(chosen), 0), min(last + NEAR_DOUBT, len(sequence)))
+            doubted = (at for at in near if loose[max(at - 2, 0) : at + 2].any())
+            guesses = (Edit(at, added) for at in doubted for added in ("N", ""))
+            offered = {edit: GUESSED for edit in guesses if not _blots(edit, chosen)} | offered
+        offered |= {
+            edit: -support.get(edit, GUESSED) for edit in chosen
+        }  # a later edit may show an earlier one to be wrong
         if not offered:
             break
         trials = [sorted({edit}.symmetric_difference(chosen)) for edit in offered]
@@ -69,6 +74,11 @@ def homopolymer_errors(pileup: Pileup, start: int, end: int, loose: Bools, align
             break
         chosen = trials[gains.argmax()]
     return chosen
+
+
+def _blots(edit: Edit, chosen: list[Edit]) -> bool:
+    """Whether it cancels an edit in the same codon. The two would only blot out an odd base, such as a stop's."""
+    return any(bool(edit.added) != bool(other.added) and abs(edit.at - other.at) <= 2 for other in chosen)
 
 
 def _candidates(pileup: Pileup, start: int, end: int) -> dict[Edit, float]:

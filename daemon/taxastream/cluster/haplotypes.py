@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxastream.align.pairwise import DELETION, INSERTION, KIND, POSITION_SHIFT, UNKNOWN_INSERTION, Texts
+from taxastream.align.pairwise import DELETION, INSERTION, KIND, POSITION_SHIFT, Texts
 from taxastream.base.arrays import Bools, Bytes, Floats, Ints
+from taxastream.cluster.assign import MOST_HELD
 from taxastream.cluster.consensus import SPLIT_READS_PER_ERROR, Consensus, revised
 from taxastream.cluster.differences import Differences
 from taxastream.cluster.frameshifts import NANOPORE_INDELS, Edit
 from taxastream.cluster.pileup import GAP_MAJORITY, Aligner, is_weak
 from taxastream.cluster.variants import BASE_CODES, LOCUS, Pile, count_bases, excess, likeliest
-from taxastream.sequence.alphabet import BASES, DOUBT, MISSING, encode
+from taxastream.sequence.alphabet import BASES, DOUBT, MISSING, encode, letters
 
 LEAST_READS = 4  # of a second haplotype, where reads have no errors
 MOST_HAPLOTYPES = 64
@@ -19,12 +20,33 @@ SKEW, SKEW_STEP = 25, 4  # a haplotype d loci from a commoner one needs a read f
 DOUBTING, CONVINCING = 5.0, 9.0  # log odds that a haplotype's reads have another base more often than the others do
 DECIDING = 10  # reads; if as many leave a base in doubt, the commoner is no more than a guess, so it is given as N
 RAGGED, RAGGED_SKEW = 0.06, 4  # the share of its bases that a rarer haplotype's reads may lack, beyond their errors
+GOLDEN = 0.6180339887  # its multiples spread evenly over 0 to 1
 NEWEST, ODDEST = 512, 256  # reads that stay as they are when the rest are summed
 
 
 class Haplotype(NamedTuple):
     consensus: Consensus
     reads: int
+
+
+def call_haplotypes(
+    differences: Differences, consensus: Consensus, align: Aligner
+) -> tuple[list[Haplotype], Differences | None]:
+    """A cluster's haplotypes, the commonest first; and its reads in less room, if it holds too many."""
+    shared = np.bincount(differences.edits[differences.edits & KIND < DOUBT], minlength=1).max()
+    if (
+        len(differences) < NEWEST
+        and shared < min(_least_reads(consensus), len(differences) / 3)
+        and not consensus.weakness
+    ):
+        return [Haplotype(consensus, len(differences))], None  # as in most shallow clusters, there is nothing to weigh
+    haplotypes = Haplotypes(differences, consensus, align)
+    return haplotypes.found, haplotypes.summed_up() if len(differences) >= MOST_HELD else None
+
+
+def _least_reads(consensus: Consensus) -> int:
+    """Noisy reads share errors, so more of them must agree on a second haplotype."""
+    return LEAST_READS + round(SPLIT_READS_PER_ERROR * consensus.error)
 
 
 class Haplotypes:
@@ -85,8 +107,8 @@ class Haplotypes:
         earlier = self._matrix[self._summed]
         known = np.where(earlier < DOUBT, earlier, commonest) if len(earlier) else commonest[None]
         known, owners = self._sorted(known, self._reads["copies"][self._summed] if len(earlier) else np.ones(1, int))
-        least = LEAST_READS + round(SPLIT_READS_PER_ERROR * self._consensus.error)
-        evidence = ~self._summed & ~_copies(self._differences)
+        least = _least_reads(self._consensus)
+        evidence = ~self._summed & ~self._differences.repeats()
         phase = self._consensus.stretches[0].start if self._consensus.stretches else 0
         todo = [(bases, np.flatnonzero(evidence & (owners == number))) for number, bases in enumerate(known)]
         leaves, split = list[tuple[Bytes, int]](), False
@@ -96,7 +118,7 @@ class Haplotypes:
                 found = None
             else:
                 # Noisy reads align badly where their haplotype differs from the barcode, which looks like a variant.
-                blurred = np.convolve((bases != drafted) & self._noisy, np.ones(2 * LOCUS + 1), "same") > 0
+                blurred = np.convolve(bases != drafted, np.ones(2 * LOCUS + 1), "same") > 0 if self._noisy else None
                 found = Pile(self._matrix[rows], self._reverse[rows], bases, phase, blurred).best_split(least)
             if not found:
                 leaves.append((bases, len(rows)))
@@ -125,6 +147,13 @@ class Haplotypes:
             owners = likeliest(columns, haplotypes[:, sites], sizes, rates)
             wrong = (columns != haplotypes[:, sites][owners]) & (columns < DOUBT)
             rates, sizes = (wrong.sum(axis=0) + 0.5) / (len(wrong) + 1), self._sizes(owners, len(haplotypes))
+        # A read that has none of the sites, such as a fragment, goes to each in proportion to those that have.
+        if len(blank := np.flatnonzero((columns >= DOUBT).all(axis=1) & ~self._summed)):
+            shares = (sizes - np.bincount(owners[blank], minlength=len(sizes))).cumsum()
+            owners[blank] = shares.searchsorted(np.arange(len(blank)) * GOLDEN % 1 * shares[-1], "right").clip(
+                max=len(sizes) - 1
+            )
+            sizes = self._sizes(owners, len(haplotypes))
         order = np.argsort(-sizes, kind="stable")
         return haplotypes[order], order.argsort()[owners]
 
@@ -146,6 +175,8 @@ class Haplotypes:
         alone = len(self._bases) == 1
         own, at = self._counts if alone else self._count(rows), np.arange(len(bases))
         rest, rivals = self._counts - own, own * (bases != BASE_CODES)
+        if alone and letters(bases) == consensus.firm and (4 * rivals.max(axis=0) <= own.max(axis=0) + 4).all():
+            return Haplotype(consensus, int(self._reads["copies"].sum()))
         rival, depth, sound = rivals.argmax(axis=0), own.sum(axis=0), bases < DOUBT
         odds = excess(own[rival, at], depth * (rest[rival, at] + 0.1) / (rest.sum(axis=0) + 10))
         outvoted = sound & (2 * own[rival, at] > depth) & (odds >= CONVINCING)
@@ -192,13 +223,3 @@ class Haplotypes:
 
     def _sizes(self, owners: Ints, count: int, rows: Bools | bool = True) -> Ints:
         return np.bincount(owners, self._reads["copies"] * rows, count).astype(np.int64)
-
-
-def _copies(differences: Differences) -> Bools:
-    """[read]: it repeats an earlier one's indels and all, as from a file given twice. Its errors would look shared."""
-    edits, owners, count = differences.edits.astype(np.int64), differences.owners, len(differences)
-    apart = np.diff(edits >> POSITION_SHIFT, prepend=-2) > 1
-    noisy = np.bincount(owners, (edits & KIND >= UNKNOWN_INSERTION) & apart, count) >= 2
-    digests = np.bincount(owners, (edits * edits * 40503 + edits) % 2**31, count)
-    noisy[np.unique(digests, return_index=True)[1]] = False
-    return noisy

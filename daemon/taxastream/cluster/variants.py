@@ -14,13 +14,13 @@ import numpy as np
 
 from taxastream.base.arrays import Bools, Bytes, Floats, Ints
 from taxastream.base.jit import kernel
-from taxastream.cluster.error_rates import learn_spread, log_chance
+from taxastream.cluster.error_rates import WITHOUT_INDELS, learn_spread, log_chance
 from taxastream.sequence.alphabet import DOUBT
 
 BASE_CODES = np.arange(4, dtype=np.uint8)[:, None]
 LEAST_EVIDENCE = 5.0  # the natural log of the odds for a second haplotype
 MOST_ALLELES, MOST_SEEDS = 96, 3  # that are tried in pairs; and of single ones and of pairs, that are followed up
-SEED_EXCESS, PAIR_EXCESS = 7.0, 5.0  # log odds over the mean error rate, and over chance, from which one is
+SEED_EXCESS, PAIR_EXCESS = 12.0, 9.0  # log odds over the mean error rate, and over chance, from which one is
 LOCUS = 8  # bases; one error may spoil several within this distance, so they count as one
 ROUNDS = 3
 AGREEMENT = 0.6  # of a group's reads at a site, for their base to count as the group's
@@ -41,13 +41,15 @@ class Split(NamedTuple):
 class Pile:
     """The reads of one haplotype, as far as is known."""
 
-    def __init__(self, matrix: Bytes, reverse: Bools, haplotype: Bytes, phase: int, blurred: Bools) -> None:
-        """`matrix` is [read, position], and `phase` where a codon starts. A `blurred` site shows nothing alone."""
+    def __init__(self, matrix: Bytes, reverse: Bools, haplotype: Bytes, phase: int, blurred: Bools | None) -> None:
+        """`matrix` is [read, position], and `phase` where a codon starts.
+
+        Of reads with indels, a `blurred` site shows nothing alone. It is None for reads that have next to none.
+        """
         self.matrix, self.reverse, self.haplotype, self.phase = matrix, reverse, haplotype, phase
         self._blurred = blurred
         self.counts = count_bases(matrix, reverse, np.ones(len(matrix), np.bool_))
         self._wrong = (haplotype != BASE_CODES) & (haplotype < DOUBT)  # [base, position]
-        self._transition = haplotype ^ 1 == BASE_CODES
 
     def best_split(self, least: int) -> Split | None:
         """The second haplotype of `least` reads or more with the most evidence, if any has enough."""
@@ -113,16 +115,18 @@ class Pile:
         at, rest = np.arange(len(sites)), self.counts[:, :, sites] - own
         # [strand, site]: our reads with our base and with theirs, and the same of their reads
         (kept, lost), (gained, plain) = ((each[:, ours, at], each[:, theirs, at]) for each in (own, rest))
-        transitions, spreads = ours ^ theirs == 1, self._spreads(sites)
+        transitions = ours ^ theirs == 1
 
-        def as_errors(wrong: Ints, right: Ints) -> Floats:
-            return log_chance(spreads, wrong, wrong + right, transitions)
-
-        by_chance = np.logaddexp(as_errors(kept + gained, lost + plain), as_errors(lost + plain, kept + gained))
-        prior = CHANGES[(sites - self.phase) % 3, transitions.astype(np.intp)] / (2 - transitions) * 3 / 658
-        gains = as_errors(lost, kept) + as_errors(gained, plain) - by_chance + np.log(prior)
-
+        wrong = np.hstack([kept + gained, lost + plain, lost, gained])
+        depths = wrong + np.hstack([lost + plain, kept + gained, kept, plain])
+        chances = log_chance(self._spreads, wrong, depths, np.tile(transitions, 4)).reshape(4, -1)
+        by_chance, in_groups = np.logaddexp(*chances[:2]), chances[2:].sum(axis=0)  # the first, with either base true
+        prior = (
+            CHANGES[(sites - self.phase) % 3, transitions.astype(np.intp)] / (2 - transitions) * 3 / len(self.haplotype)
+        )
         near = np.abs(sites - sites[:, None]) <= LOCUS
+        # One site alone sorts the reads by their base, so that no group can show an error there.
+        gains = in_groups * (len(sites) > 1) - by_chance + np.log(prior)
         if not near.all():  # each site must also hold in the reads that the other sites pick
             picked = sides @ ~near > 0
             holds = (picked & (sides > 0)).sum(axis=0) >= AGREEMENT * (picked & (sides != 0)).sum(axis=0)
@@ -131,20 +135,21 @@ class Pile:
         telling = sides.any(axis=1)
         evidence = float(gains[counted].sum()) - _log_ways(int(telling.sum()), int((telling & inside).sum()))
         shown = gains > 0
-        if evidence < LEAST_EVIDENCE or (counted.sum() == 1 and self._blurred[sites[counted]].all()):
+        if evidence < LEAST_EVIDENCE or (
+            counted.sum() == 1 and self._blurred is not None and self._blurred[sites[counted]].all()
+        ):
             return None
         return Split(sites[shown], ours[shown], theirs[shown], inside, evidence)
 
-    def _spreads(self, but: Ints) -> Floats:
-        """The spread of the error rates at all other sites: of transversions, and of transitions."""
-        wrong = self._wrong.copy()
-        wrong[:, but] = False
-        kinds = (wrong & ~self._transition, wrong & self._transition)
-        return np.stack([learn_spread(self.counts[:, kind].ravel(), self._depths[:, kind].ravel()) for kind in kinds])
-
     @cached_property
-    def _depths(self) -> Ints:
-        return np.broadcast_to(self.counts.sum(axis=1, keepdims=True), self.counts.shape)
+    def _spreads(self) -> Floats:
+        """The spread of the error rates: of transversions, and of transitions."""
+        depths, transition = self.counts.sum(axis=1), self.haplotype ^ 1 == BASE_CODES
+        kinds = (np.nonzero(self._wrong & each) for each in (~transition, transition))
+        spreads = np.stack(
+            [learn_spread(self.counts[:, bases, at].ravel(), depths[:, at].ravel()) for bases, at in kinds]
+        )
+        return spreads * (WITHOUT_INDELS if self._blurred is None else 1)
 
 
 def likeliest(columns: Bytes, haplotypes: Bytes, sizes: Ints, rates: Floats) -> Ints:

@@ -11,6 +11,7 @@ SIZE, MODIFIED = range(2)  # its items: bytes, and the time of the last change i
 
 FILES_A_POLL = 1_000  # files that one poll looks at, on average, in a folder where nothing happens
 CLOCK_TICK = 3.0  # seconds for which a change may not show in a folder's time
+OWN_FASTA = ("consensus.fasta", "haplotypes.fasta")  # in the OUT of any run
 
 
 def stamp(path: str | Path) -> Stamp | None:
@@ -86,7 +87,7 @@ class Folder:
                 self.summaries.add(path)
             elif layout.OTHER_READS.search(name):
                 self.left_out[path] = "left out: only FASTQ, FASTA and BAM are read, plain or gzipped"
-            elif not layout.READS.search(name) or (name == "consensus.fasta" and Path(folder, "run.sqlite").exists()):
+            elif not layout.READS.search(name) or (name in OWN_FASTA and Path(folder, "run.sqlite").exists()):
                 continue
             elif layout.INDEX_READS.fullmatch(layout.stem(name)):
                 self.left_out[path] = "index reads are left out"

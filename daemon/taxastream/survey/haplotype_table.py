@@ -16,6 +16,7 @@ from taxastream.survey.barcodes import Otu
 from taxastream.survey.chimeras import pack_ends
 
 COPY = 0.01  # mismatches a base between two consensus sequences of one barcode, where either may have errors
+REMEMBERED = 1024
 COLUMNS = np.dtype(
     [
         ("id", "<i8"),  # its OTU's taxon id as a number
@@ -41,6 +42,7 @@ class HaplotypeTable:
         self._controls = controls
         self.otus: list[Otu] = []  # [slot]
         self.slots: dict[str, list[int]] = {}  # by taxon id
+        self._relatives: dict[int, Ints] = {}  # by slot, until a barcode comes or goes
         self._samples: dict[str, int] = {}
         self._columns = np.zeros(0, COLUMNS)  # longer than the haplotypes, like the planes
         self.planes: Words = np.zeros((3, 0, *PLANES), np.uint64)  # [WHOLE or one of the ENDS, slot, plane, word]
@@ -61,6 +63,7 @@ class HaplotypeTable:
             self._columns[slot] = *counted, barcode.species, int(barcode.haplotype_id[1:13], 16), exact, *kind
 
     def remove(self, taxon_id: str) -> None:
+        self._relatives.clear()
         for slot in sorted(self.slots.pop(taxon_id), reverse=True):
             if slot < (last := len(self.otus) - 1):
                 self.otus[slot], self._columns[slot] = self.otus[last], self._columns[last]
@@ -80,10 +83,14 @@ class HaplotypeTable:
 
     def relatives(self, slot: int) -> Ints:
         """The slots that may be of the same animal, itself too: within 2%, and not named as another species."""
+        if slot in self._relatives:
+            return self._relatives[slot]
         planes, species = self.planes[WHOLE], self["species"]
         near = one_taxon(planes[slot : slot + 1], planes, np.arange(len(self.otus)))[0]
         near = near[(species[near] == species[slot]) | (species[near] == 0) | (species[slot] == 0)]
-        return near if slot in near else np.append(near, slot)
+        if len(self._relatives) >= REMEMBERED:
+            self._relatives.clear()
+        return self._relatives.setdefault(slot, near if slot in near else np.append(near, slot))
 
     def are_copies(self, slot: int, others: Ints) -> Bools:
         """Which are the very same barcode, as far as the reads of both can tell."""
@@ -93,6 +100,7 @@ class HaplotypeTable:
         return copies
 
     def _add(self, otu: Otu) -> list[int]:
+        self._relatives.clear()
         slots = self.slots[otu.taxon_id] = [len(self.otus) + number for number in range(len(otu.barcodes))]
         if (more := slots[-1] + 1) > len(self._columns):
             self._columns = np.concatenate([self._columns, np.zeros(more, COLUMNS)], dtype=COLUMNS)

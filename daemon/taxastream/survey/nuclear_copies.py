@@ -16,8 +16,8 @@ from taxastream.survey.haplotype_table import HaplotypeTable
 NAME = "nuclear_copy"
 MOST_APART = 0.12  # mismatches a base to its source; an older copy has decayed, and the surprise tells it
 LEAST_SKEW = 10  # times its reads, that its source has in each sample
-MOST_SPREAD = 2.5  # times or a part of the reads that its usual share leads one to expect, beyond chance
-MISSED = 20  # reads that a sample should have had, for their lack to count against it
+MOST_SPREAD = 2.0  # times or a part of the reads that its usual share leads one to expect, beyond chance
+MISSED = 16  # reads that a sample should have had, for their lack to count against it
 
 
 class Company(NamedTuple):
@@ -44,7 +44,7 @@ def nuclear_copy(table: HaplotypeTable, slot: int, larger: Ints) -> Company:
         kin = kin[~table["unclassified"][kin]]
         theirs = np.bincount(samples[kin], reads[kin], len(own))
         expected = theirs * own.sum() / max(theirs[own > 0].sum(), 1)
-        slack = 2 * np.sqrt(expected + own)
+        slack = 2 * np.sqrt(expected)
         steady = (own <= MOST_SPREAD * expected + slack) & (expected <= MOST_SPREAD * own + slack)
         if (np.where(own > 0, steady & (theirs >= LEAST_SKEW * own), expected < MISSED)).all():
             if (count := np.count_nonzero(own)) > 1:
