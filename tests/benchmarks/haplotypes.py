@@ -24,7 +24,7 @@ TOOL = runpy.run_path(SHARED / "tools/haplotypes.py")
 DADA2 = """
 suppressMessages(library(dada2)); given <- commandArgs(TRUE)
 reads <- derepFastq(given[1])
-found <- dada(reads, err = learnErrors(reads, errorEstimationFunction = noqualErrfun, verbose = 0), verbose = 0)
+found <- dada(reads, err = learnErrors(reads, verbose = 0), verbose = 0)
 uniquesToFasta(getUniques(removeBimeraDenovo(found)), given[2])
 """
 
@@ -42,28 +42,17 @@ def ours(reads, out):
 
 
 def unoise(reads, out):
-    """Its defaults, on both strands."""
+    """On both strands. Its default of 8 exact copies would lose many of the sequences that have 20 reads."""
+    options = ["--strand=both", "--sizeout", "--threads=1"]
     return [
-        ["vsearch", "--fastx_uniques", reads, "--strand", "both", "--sizeout", "--fastaout", out / "a"],
-        [
-            "vsearch",
-            "--cluster_unoise",
-            out / "a",
-            "--strand",
-            "both",
-            "--sizein",
-            "--sizeout",
-            "--centroids",
-            out / "b",
-            "--threads",
-            "1",
-        ],
+        ["vsearch", "--fastx_uniques", reads, *options, "--fastaout", out / "a"],
+        ["vsearch", "--cluster_unoise", out / "a", *options, "--sizein", "--minsize=4", "--centroids", out / "b"],
         ["vsearch", "--uchime3_denovo", out / "b", "--nonchimeras", out / "haplotypes.fasta"],
     ]
 
 
 def dada2(reads, out):
-    """It needs reads of one strand. The simulated qualities say nothing of single bases, so it ignores them."""
+    """With its defaults, on reads that are first turned to one strand."""
     references = SHARED / "data/benchmark/tune/clean.fasta.gz"
     return [
         ["vsearch", "--orient", reads, "--db", references, "--fastqout", out / "a.fastq"],

@@ -145,3 +145,13 @@ def test_the_sheet_that_minknow_writes_after_a_run(tmp_path):
     found = sheet(tmp_path, "\n".join(rows))
     assert found.samples == {"a": Sample(), "NTC": Sample(control=True), "b": Sample(positive_control=True)}
     assert not found.unknown_columns
+
+
+def test_primers_without_tags_are_kept_by_sample_and_one_that_is_unknown_is_said_once(tmp_path):
+    rows = ["a,5'-acgtacgtacgtiacg-3',HCO2198", "b,our own,HCO2198", "c,our own,HCO2198", "d,,"]
+    warnings = []
+    sheet = read_sheets(
+        [put(tmp_path / "s.csv", "\n".join(["sample,forward_primer,reverse_primer", *rows]))], warnings.append
+    )
+    assert sheet.primers == {"a": {("ACGTACGTACGTNACG", "TAAACTTCAGGGTGACCAAAAAATCA")}}
+    assert ["'our own'" in each for each in warnings] == [True]

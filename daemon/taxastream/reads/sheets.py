@@ -59,6 +59,7 @@ class _Reader:
         self._barcodes: dict[str, Entry] = {}
         self._pairs: dict[tuple[str, End, End], Entry] = {}
         self._other_names: list[tuple[str, str]] = []
+        self._unread = ""  # the warning on the first primer without tags that is no sequence
 
     def add(self, row: Entry, date: str) -> None:
         name = _name(row)
@@ -83,11 +84,14 @@ class _Reader:
             self._add_primers(row, name)
 
     def _add_primers(self, row: Entry, name: str) -> None:
-        """A primer's name that is unknown is no error here: the reads will show where its amplicon ends."""
-        given = [self._primer(row, side) for side in SIDES]
-        if all(re.fullmatch(r"[ACGTURYSWKMBDHVNI35'′’\s-]{12,}", each, re.IGNORECASE) for each in given):  # noqa: RUF001
-            forward, reverse = (_bases(row, f"{side}_primer", each) for side, each in zip(SIDES, given, strict=True))
-            self._sheet.primers.setdefault(name, set()).add((forward, reverse))
+        """Without tags, a primer that can't be read stops nothing: the reads will show where their amplicon ends."""
+        try:
+            forward, reverse = (_bases(row, f"{side}_primer", self._primer(row, side)) for side in SIDES)
+        except SettingError as error:
+            self._unread = self._unread or f"{error}, so such primers are looked for in the reads instead"
+        else:
+            if forward and reverse:
+                self._sheet.primers.setdefault(name, set()).add((forward, reverse))
 
     def _add_names(self, row: Entry, name: str) -> None:
         if barcode := _barcode(row):
@@ -123,17 +127,17 @@ class _Reader:
         tagged = {pair.sample for pair in sheet.tags}
         for row in self._primer_rows if not tagged else ():
             self._add_primers(row, "")
+        sheet.warnings += filter(None, [self._unread])
         claims = {(label(other), name) for other, name in self._other_names if name not in tagged}
         claimants = Counter(other for other, _ in claims)
         sheet.names = {other: name for other, name in claims if claimants[other] == 1} | sheet.names
         ends = {
             (side, end.primer, bool(end.tag)) for pair in sheet.tags for side, end in zip(SIDES, pair.ends, strict=True)
         }
-        untagged = {primer for pairs in sheet.primers.values() for pair in pairs for primer in pair}
         for count, limit, what in (
             (len(sheet.samples), MAX_SAMPLES, "samples"),
             (len(sheet.tags), MAX_PAIRS, "tag pairs"),
-            (max(len(ends), len(untagged)), MAX_PRIMERS, "primers"),
+            (max(len(ends), len(sheet.primers.get("", ()))), MAX_PRIMERS, "primers"),
         ):
             if count > limit:
                 raise SettingError(f"the sheets give {count:,} {what}, which is over the limit of {limit:,}")

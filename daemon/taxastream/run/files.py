@@ -34,7 +34,7 @@ from taxastream.run.run import Method, open_run
 from taxastream.run.shard_process import Process
 from taxastream.sequence.batch import NO_SAMPLE
 from taxastream.store.database import KeyValues, holds_run, read_store
-from taxastream.store.identity import Upgraded
+from taxastream.store.identity import PRIMERS, Upgraded
 from taxastream.web.answers import Answers
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,11 @@ def classify_files(
         inputs.require_reads()
     classifier = Classifier.open(core.library, core.model, core.device)
     log.info("Classifying on the %s, with %s", classifier.device.upper(), _count(core.threads, "thread"))
-    identity = {"input": [str(path if path == STDIN else path.resolve()) for path in paths], **(labels or {})}
+    identity: dict[str, Any] = {
+        "input": [str(path if path == STDIN else path.resolve()) for path in paths],
+        **(labels or {}),
+    }
+    identity |= {PRIMERS: sheet.primer_digest()} if sheet.primers else {}
     settings, answers = as_json(out, core, survey, sheets, *filter(None, [following])), answers or Answers(out.out)
     method = Method(classifier, None if out.calls_only else survey, sheet, settings)
     ended = holds_run(out.out) and answers.summary().get("finished") and STDIN not in paths

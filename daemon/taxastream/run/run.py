@@ -30,7 +30,7 @@ from taxastream.run.checkpoints import Throttle
 from taxastream.sequence.batch import ReadBatch
 from taxastream.store.database import KeyValues, Store, open_store
 from taxastream.store.health import Health
-from taxastream.store.identity import PRIMERS, SHIPPED, claim, shipped_parts
+from taxastream.store.identity import SHIPPED, claim, shipped_parts
 from taxastream.store.otus import SurveyStore
 from taxastream.survey.barcodes import Barcodes
 from taxastream.survey.evidence import evidence_of
@@ -67,7 +67,6 @@ class Method:
             **self.versions(),
             "--calls-only": self.survey is None,
             "sample sheets": self.sheet.digest(),
-            PRIMERS: self.sheet.primer_digest(),
             "watchlist": watchlist and digest(watchlist.read_bytes()),
             SHIPPED: shipped_parts(self.settings),
         }

@@ -15,7 +15,7 @@ from taxastream.store.results import MARKS_FILE, Results
 
 Identity = Mapping[str, Any]  # JSON, by the name that a refusal gives each part
 SHIPPED = "shipped"  # not a part: the names of those that came with the release, and not from the user
-PRIMERS = "sheet primers"
+PRIMERS = "sheet primers"  # a part; in format 1 they were not cut off the reads
 
 # Format 1 did not record the parts below, which in its release were always these; the weights, with its own model.
 _FORMAT_1 = {"method": "1", "survey_method": "1", "forecaster": "13764ccaa993"}
@@ -59,6 +59,7 @@ def claim(store: Store, out: Path, identity: Identity, call_again: bool = False)
     changed = [name for name in sorted({*before, *now} - {SHIPPED}) if before.get(name) != now.get(name)]
     if changed and (KeyValues(store, "counts") or KeyValues(store, "positions")):
         upgradable = set(before.get(SHIPPED, ())).intersection(now.get(SHIPPED, ()))
+        upgradable.update([PRIMERS] * (store.format == 1))
         name = min(changed, key=upgradable.__contains__)
         other = f"{out} holds a run with other {name}: {_show(before.get(name))} then, {_show(now.get(name))} now"
         if name not in upgradable:
@@ -75,8 +76,7 @@ def _from_format_1(stored: Identity, now: Identity, out: Path) -> Identity:
     settings = Results(out).summary().get("settings")  # the clusters of a worker have none
     shipped = now[SHIPPED] if settings is None else shipped_parts(settings)
     own_weights = {} if "weights" in shipped else {"weights": now["weights"]}
-    # Its reads kept their primers, which spoils only a survey, and that starts over anyway.
-    return {**with_later_parts(stored, now), **own_weights, PRIMERS: now.get(PRIMERS), SHIPPED: shipped}
+    return {**with_later_parts(stored, now), **own_weights, SHIPPED: shipped}
 
 
 def _start_over(store: Store, out: Path, folder: str, cause: str) -> None:
