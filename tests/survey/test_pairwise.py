@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.runs import dna
-from taxastream.align.pairwise import EDITS, END, KIND, READ_START, START, Texts, align_pairs, rebuilt
+from taxastream.align.alignment import END, START
+from taxastream.align.pairwise import EDITS, KIND, READ_START, Texts, align_pairs, rebuilt
 from taxastream.base.shares import apportioned
 from taxastream.cluster.differences import Differences
 from taxastream.cluster.error_rates import RATES, learn_spread

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from taxastream.align.alignment import END, START
 from taxastream.base.arrays import Bytes, Ints, Words
 from taxastream.base.jit import i64, kernel, step, u64
 from taxastream.base.simd import eight_bytes, lowest_bit
@@ -18,7 +19,7 @@ from taxastream.sequence.alphabet import CODE, DOUBT, LETTERS, MISSING
 POSITION_SHIFT, RANK_SHIFT, KIND = 6, 4, 15
 LONGEST = 1023  # bases of a reference; reads are not aligned to the rest
 UNKNOWN_INSERTION, DELETION, INSERTION = 10, 11, 12  # kinds; up to MISSING, the base code that the read has instead
-START, END, READ_START, EDITS = range(4)  # the columns of an alignment; the first two are in the reference
+READ_START, EDITS = 2, 3  # the columns of an alignment, after its START and END in the reference
 
 MOST_EDITS = 300
 REACH, FIRST_REACH = 60, 8  # diagonals to either side of the expected one: in all, and at the start
@@ -40,6 +41,11 @@ class Texts(NamedTuple):
     def of(cls, sequences: Sequence[str]) -> Self:
         letters = np.frombuffer(bytearray("".join(sequences).encode() + _PADDING), np.uint8)
         return cls.laid_out(letters, np.fromiter(map(len, sequences), np.int64, len(sequences)))
+
+    @classmethod
+    def repeated(cls, sequence: str, count: int) -> Self:
+        """One sequence in every row, as the reference of as many reads."""
+        return cls.of([sequence]).only(np.zeros(count, np.intp))
 
     @classmethod
     def blank(cls, lengths: Ints) -> Self:

@@ -14,7 +14,7 @@ from taxastream.base.arrays import Bytes, Floats, Ints, Words
 from taxastream.base.files import replacing
 from taxastream.base.jit import kernel, step, u64
 from taxastream.sequence import coi
-from taxastream.sequence.alphabet import CODE, DOUBT, MISSING
+from taxastream.sequence.alphabet import CODE, DOUBT, MISSING, encode
 from taxastream.sequence.batch import ReadBatch
 from taxastream.sequence.coi import PROFILE_LENGTH
 
@@ -179,6 +179,14 @@ def _mask_primers(codes: Bytes, read_spans: Ints, profile_spans: Ints) -> None:
             read_spans[read, START] += start - old_start
             read_spans[read, END] -= old_end - end
             profile_spans[read, START], profile_spans[read, END] = start, end
+
+
+def aligned_bases(sequence: str, alignment: ProfileAlignment) -> tuple[Ints, Ints]:
+    """Of one aligned sequence: the profile positions that it covers, and its own index at each."""
+    positions = np.flatnonzero(alignment.codes[0] != MISSING)
+    return positions, read_positions(
+        encode(sequence), int(alignment.read_span[0, 0]), alignment.codes[0, positions] & 3
+    )
 
 
 @kernel

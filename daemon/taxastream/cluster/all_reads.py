@@ -57,7 +57,7 @@ class AllReads:
 
 
 def differences_of(reads: Sequence[KeptRead], barcode: str) -> Differences:
-    texts, barcodes = Texts.of([read.bases for read in reads]), Texts.of([barcode]).only(np.zeros(len(reads), np.intp))
+    texts, barcodes = Texts.of([read.bases for read in reads]), Texts.repeated(barcode, len(reads))
     return Differences.of(
         texts, np.array([read.lead for read in reads]), np.array([read.reverse for read in reads]), barcodes
     )

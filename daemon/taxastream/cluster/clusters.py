@@ -155,8 +155,10 @@ class Clusters:
             return
         barcodes = [consensus.sequence for _, consensus in parts]
         barcode = last.consensus.sequence if last else barcodes[0]
-        held = shared_out(self._differences(slot) if last else differences_of(kept, barcode), barcode, barcodes)
-        shares, serials = apportioned(total, [int(each.reads["copies"].sum()) for each in held]), []
+        held, shares, serials = [], [total], []
+        if not last or barcodes != [barcode]:  # otherwise its reads stay as they are held
+            held = shared_out(self._differences(slot) if last else differences_of(kept, barcode), barcode, barcodes)
+            shares = apportioned(total, [int(each.reads["copies"].sum()) for each in held])
         for index, (part, consensus) in enumerate(parts):
             slot = self._table.start() if index else slot
             cluster = self._table.rows[slot]
@@ -164,7 +166,7 @@ class Clusters:
             if len(resolved) > 1:
                 cluster["mismatches"] = cluster["errors"] = 0
                 self._keep(slot, part, anew=True)
-            if not last or barcodes != [barcode]:
+            if held:
                 self._hold(slot, held[index], anew=True)
             serials.append(int(cluster["serial"]))
             self._set_consensus(slot, consensus, last.taxon_id if last and not index else "", part[0])

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from taxastream.align import pairwise
+from taxastream.align.alignment import END, START
 from taxastream.align.pairwise import (
     DELETION,
     EDITS,
@@ -49,7 +49,7 @@ class Differences:
         """Each read is aligned to the barcode of its own row."""
         alignments, edits = align_pairs(texts, leads, barcodes, clip=True)
         reads = np.zeros(len(leads), READ)
-        reads["start"], reads["end"] = alignments[:, pairwise.START], alignments[:, pairwise.END]
+        reads["start"], reads["end"] = alignments[:, START], alignments[:, END]
         reads["edits"], reads["reverse"], reads["copies"] = alignments[:, EDITS], reverse, 1
         return cls(reads, edits)
 
@@ -82,8 +82,8 @@ class Differences:
         """The same reads, as differences from another barcode."""
         if barcode == other:
             return self
-        first = np.zeros(len(self), np.int64)
-        moved = self.of(self.texts(barcode), first, self.reads["reverse"], Texts.of([other]).only(first))
+        leads = np.zeros(len(self), np.int64)
+        moved = self.of(self.texts(barcode), leads, self.reads["reverse"], Texts.repeated(other, len(self)))
         moved.reads["summed"], moved.reads["copies"] = self.reads["summed"], self.reads["copies"]
         return moved
 

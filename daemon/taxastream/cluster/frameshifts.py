@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from taxastream.align.alignment import ProfileAlignment
-from taxastream.align.profile import read_positions
+from taxastream.align.profile import aligned_bases
 from taxastream.base.arrays import Bools, Floats
 from taxastream.cluster.pileup import Aligner, Pileup
-from taxastream.sequence.alphabet import BASES, MISSING, encode
+from taxastream.sequence.alphabet import BASES
 from taxastream.sequence.batch import batch_of
 from taxastream.sequence.coi import FIRST_CODON
 
@@ -109,8 +109,7 @@ def stretches(sequence: str, alignment: ProfileAlignment) -> list[range]:
     """
     if not alignment.aligned[0]:
         return []
-    positions = np.flatnonzero(alignment.codes[0] != MISSING)
-    in_sequence = read_positions(encode(sequence), int(alignment.read_span[0, 0]), alignment.codes[0, positions] & 3)
+    positions, in_sequence = aligned_bases(sequence, alignment)
     phases = (in_sequence - positions + FIRST_CODON) % 3
     edges = [0, *(np.flatnonzero(phases[1:] != phases[:-1]) + 1).tolist(), len(phases)]
     found: list[range] = []

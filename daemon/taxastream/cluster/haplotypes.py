@@ -93,9 +93,9 @@ class Haplotypes:
         older = fresh[:-NEWEST]
         stays[older[np.argsort(((expected - sure + own) / np.sqrt(expected))[older], kind="stable")[:ODDEST]]] = True
 
-        zeros, barcode = np.zeros(len(self._bases), np.int64), Texts.of([self._consensus.sequence])
+        zeros = np.zeros(len(self._bases), np.int64)
         sequences = Texts.of([each.consensus.sequence for each in self._spelled])
-        sums = Differences.of(sequences, zeros, zeros > 0, barcode.only(zeros))
+        sums = Differences.of(sequences, zeros, zeros > 0, Texts.repeated(self._consensus.sequence, len(zeros)))
         sums.reads["summed"], sums.reads["copies"] = True, self._sizes(self._owners, len(zeros), ~stays)
         return Differences.joined([sums.only(sums.reads["copies"] > 0), differences.only(stays)])
 

@@ -7,17 +7,15 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from taxastream.align.alignment import ProfileAlignment
+from taxastream.align.alignment import END, START, ProfileAlignment
 from taxastream.align.pairwise import (
     DELETION,
     EDITS,
-    END,
     INSERTION,
     KIND,
     POSITION_SHIFT,
     RANK_SHIFT,
     READ_START,
-    START,
     Texts,
     align_pairs,
     is_insertion,
@@ -61,7 +59,7 @@ class Pileup:
     @classmethod
     def of(cls, reads: Sequence[KeptRead], draft: str) -> Self:
         texts, flanks = Texts.of([read.bases for read in reads]), np.array([(read.lead, read.tail) for read in reads])
-        drafts = Texts.of([draft]).only(np.zeros(len(reads), np.intp))
+        drafts = Texts.repeated(draft, len(reads))
         alignments, edits = align_pairs(texts, flanks[:, 0].copy(), drafts, clip=False)
         matrix = np.full((len(reads), len(draft)), MISSING, np.uint8)
         votes, insertions = np.zeros((len(draft), 5)), np.zeros((len(draft), 4))

@@ -9,11 +9,10 @@ from Bio.Data.IUPACData import ambiguous_dna_values
 from Bio.Seq import reverse_complement
 
 from taxastream.align.alignment import ProfileAlignment
-from taxastream.align.profile import INSERT_END, INSERT_START, read_positions
+from taxastream.align.profile import INSERT_END, INSERT_START, aligned_bases
 from taxastream.base.arrays import Ints
 from taxastream.cluster.pileup import FLANK_WEIGHT, Aligner, Pileup
 from taxastream.cluster.reads import UNALIGNED
-from taxastream.sequence.alphabet import MISSING, encode
 from taxastream.sequence.batch import batch_of
 from taxastream.sequence.coi import FORWARD, PROFILE_LENGTH, REVERSE, Primer
 
@@ -58,8 +57,8 @@ def barcode_span(pileup: Pileup, align: Aligner) -> tuple[int, int, tuple[int, i
 
 def indices_in(sequence: str, alignment: ProfileAlignment) -> Ints:
     """[profile position]: its index in an aligned sequence, going on evenly past the alignment's ends."""
-    positions, everywhere = np.flatnonzero(alignment.codes[0] != MISSING), np.arange(PROFILE_LENGTH)
-    found = read_positions(encode(sequence), int(alignment.read_span[0, 0]), alignment.codes[0, positions] & 3)
+    positions, found = aligned_bases(sequence, alignment)
+    everywhere = np.arange(PROFILE_LENGTH)
     indices: Ints = everywhere + (found - positions).take(positions.searchsorted(everywhere), mode="clip")
     return indices
 

@@ -21,10 +21,8 @@ from taxastream.sequence.alphabet import BASES
 from taxastream.sequence.coi import INVERTEBRATE
 
 DECAY = 0.05  # the share of mutated bases in the decayed copy that a barcode is compared with
-FAR, FAR_RARITY = (
-    0.15,
-    20,
-)  # the share of amino acids that a far lineage has replaced, and the bits by which one is rare
+FAR = 0.15  # the share of amino acids that a far lineage has replaced
+FAR_RARITY = 20  # the bits by which such a lineage is rare
 SPAN = 10  # codons in the most surprising stretch
 AT_ONCE = 8  # sequences; more would leave the cache
 

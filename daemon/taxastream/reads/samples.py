@@ -63,9 +63,9 @@ class SampleSheet:
         }
         return {key: value for key, value in metadata.items() if value is not None}
 
-    def primer_digest(self) -> str | None:
+    def primer_digest(self) -> str:
         rows = sorted((name, sorted(pairs)) for name, pairs in self.primers.items())
-        return digest(json.dumps(rows).encode()) if rows else None
+        return digest(json.dumps(rows).encode())
 
     def digest(self) -> str | None:
         """A digest of the names, tags and controls, which alone decide the results. Places and dates don't count."""

@@ -25,11 +25,11 @@ class Company(NamedTuple):
     undecided: bool = False  # it is rare beside a relative, and no other sample has shown yet whether it keeps to it
 
 
-def nuclear_copy(table: HaplotypeTable, slot: int, larger: Ints) -> Company:
-    """`larger` are the more abundant haplotypes of its sample."""
+def nuclear_copy(table: HaplotypeTable, slot: int, mates: Ints) -> Company:
+    """`mates` are the haplotypes of its sample."""
     reads, samples, species = table["reads"], table["sample"], table["species"]
     larger = table.by_abundance(
-        larger[(reads[larger] >= LEAST_SKEW * reads[slot]) & (table["id"][larger] != table["id"][slot])]
+        mates[(reads[mates] >= LEAST_SKEW * reads[slot]) & (table["id"][mates] != table["id"][slot])]
     )
     differing, compared = table.distances(slot, larger)
     related = (compared >= LEAST_OVERLAP) & (differing <= MOST_APART * compared)

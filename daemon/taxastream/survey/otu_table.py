@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from taxastream.base.arrays import Ints
-from taxastream.cluster.assign import FIRST_REVIEW, distances
+from taxastream.cluster.assign import FIRST_REVIEW
 from taxastream.sequence.batch import UNCLASSIFIED
 from taxastream.survey import checks
 from taxastream.survey.barcodes import Barcode, Otu
@@ -104,7 +104,7 @@ class OtuTable:
         return max(hits, key=lambda hit: hit.sure, default=None)
 
     def affected_by(self, taxon_ids: Collection[str]) -> list[Otu]:
-        """The OTUs that these could show up as chimeras, cross-talk, contamination or nuclear copies."""
+        """The OTUs that these could show up as chimeras, cross-talk or contamination."""
         table, affected = self._table, set[int]()
         for slot in (slot for taxon_id in taxon_ids for slot in table.slots.get(taxon_id, ())):
             matches, reads = self._elsewhere(slot), table["reads"][slot]
@@ -169,7 +169,7 @@ class OtuTable:
         larger, parents = mates[reads[mates] >= PARENT_SKEW * reads[slot]], set[int]()
         for end in ENDS:  # those that match either end; of many, the nearest
             matching = table.by_abundance(share_an_end(table.planes[end, slot : slot + 1], planes, larger))
-            differing, _ = distances(planes[slot : slot + 1], planes, matching)
+            differing, _ = table.distances(slot, matching)
             parents.update(matching[differing.argsort(kind="stable")[:MOST_PARENTS]].tolist())
         chosen = table.by_abundance(np.fromiter(parents, np.intp))
         check = chimera(planes[slot], planes[chosen], [table.otus[parent].taxon_id for parent in chosen])

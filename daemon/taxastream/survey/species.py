@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from taxastream.align.pairwise import EDITS, END, START, Texts, align_pairs
+from taxastream.align.alignment import END, START
+from taxastream.align.pairwise import EDITS, Texts, align_pairs
 from taxastream.classify.calls import Status
 from taxastream.cluster.clusters import new_taxon_id
 from taxastream.cluster.consensus import SAME_TAXON
@@ -40,7 +41,7 @@ def with_earlier_ids(otus: list[Otu], last: Sequence[Otu], earlier: dict[str, st
     for number, otu in enumerate(otus if earlier else ()):
         if earlier.pop(otu.taxon_id, None) is None and all(each.taxon_id != otu.taxon_id for each in last) and earlier:
             ids, zeros = list(earlier), np.zeros(len(earlier), np.int64)
-            barcode = Texts.of([otu.barcode.sequence]).only(zeros)
+            barcode = Texts.repeated(otu.barcode.sequence, len(ids))
             found, _ = align_pairs(Texts.of(list(earlier.values())), zeros, barcode, clip=False)
             apart = (found[:, EDITS] + 0.1) / (found[:, END] - found[:, START] + 0.1)
             if apart.min() <= SAME_TAXON:
@@ -63,9 +64,10 @@ def _one_species(commoner: Barcode, rarer: Barcode) -> bool:
 
 
 def _best_fits(barcode: Barcode) -> set[int]:
+    if barcode.species:
+        return {barcode.species}
     scores = [near.similarity if near.identity is None else near.identity for near in barcode.nearest]
-    nearest = {near.taxon for near, score in zip(barcode.nearest, scores, strict=True) if score == scores[0]}
-    return {barcode.species} if barcode.species else nearest
+    return {near.taxon for near, score in zip(barcode.nearest, scores, strict=True) if score == scores[0]}
 
 
 def _distance(one: Barcode, other: Barcode) -> float:
